@@ -15,6 +15,7 @@ dependencies:
       - anyio==4.17.0
       - attrs==26.2.0
       - blinker==1.9.0
+      - bm25s==0.3.18
       - cachetools==8.0.5
       - certifi==2026.10.19.post1
       - cffi==2.1.1 ; platform_python_implementation != 'PyPy'
@@ -32,12 +33,15 @@ dependencies:
       - cycler==0.12.1
       - databricks-sdk==0.180.0
       - datasets==5.2.0
+      - defusedxml==0.7.1
       - dill==0.4.1
       - docker==7.2.0
+      - et-xmlfile==2.0.0
       - fastapi==0.136.3
       - filelock==4.7.0
       - flask==3.1.3
       - flask-cors==6.1.0
+      - flatbuffers==26.12.11
       - fonttools==4.69.1
       - frozenlist==1.8.0
       - fsspec==2026.9.0
@@ -68,6 +72,7 @@ dependencies:
       - markupsafe==3.0.4
       - matplotlib==3.11.2
       - mdurl==0.1.2
+      - ml-dtypes==0.7.0
       - mlflow==3.19.0
       - mlflow-skinny==3.19.0
       - mlflow-tracing==3.19.0
@@ -94,6 +99,9 @@ dependencies:
       - nvidia-nvjitlink==13.5.79 ; (platform_machine == 'aarch64' or platform_machine == 'x86_64') and sys_platform == 'linux'
       - nvidia-nvshmem-cu13==3.4.5 ; sys_platform == 'linux'
       - nvidia-nvtx==13.0.85 ; (platform_machine == 'aarch64' or platform_machine == 'x86_64') and sys_platform == 'linux'
+      - onnx==1.24.0
+      - onnxruntime==1.32.0
+      - openpyxl==3.1.5
       - opentelemetry-api==1.46.2
       - opentelemetry-proto==1.46.2
       - opentelemetry-sdk==1.46.2
@@ -104,6 +112,7 @@ dependencies:
       - pillow==13.0.0
       - platformdirs==4.16.0
       - prettytable==3.19.0
+      - prometheus-client==0.27.0
       - propcache==0.5.4
       - protobuf==7.36.1
       - psutil==7.2.2
@@ -145,6 +154,7 @@ dependencies:
       - tokenizers==0.23.3
       - tomlkit==0.15.3
       - torch==2.14.0
+      - torchvision==0.29.2
       - tqdm==4.70.2
       - transformers==5.27.1
       - triton==3.8.0 ; python_full_version < '3.15' and sys_platform == 'linux'

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from esci_mlops.environment import silence_libraries
+from esci_mlops._plumbing.environment import silence_libraries
 from esci_mlops.systems import Hosting
 
 TIMINGS = [

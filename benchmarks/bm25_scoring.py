@@ -25,9 +25,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchmarks._timing import REAL_DATA, environment_in
-from esci_mlops.environment import silence_libraries
-from esci_mlops.study import SEED
-from esci_mlops.terminal import say, show_table
+from esci_mlops._plumbing.environment import silence_libraries
+from esci_mlops.cli._terminal import say, show_table
+from esci_mlops.core.study import SEED
 
 CANDIDATES = 23
 _QUERIES_AT_ONCE = 1000
@@ -133,7 +133,7 @@ def ours(folder: Path, data: str) -> Timing:
 
 
 def check_agreement(folder: Path) -> None:
-    from esci_mlops.tracking import Store, read_predictions, scored_runs
+    from esci_mlops.store import Store, read_predictions, scored_runs
 
     store = Store(uri=f"sqlite:///{folder}/mlflow.db")
     run = next(run for run in scored_runs(store) if run.tags["data"] == "pairs.parquet")

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks._timing import environment_in, judged
-from esci_mlops.terminal import say, show_table
+from esci_mlops.cli._terminal import say, show_table
 from tests.support.servers import serving
 
 _COLUMNS = {"query": "query", "product_id": "product_id", "label": "label", "product_text": "title"}

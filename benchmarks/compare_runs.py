@@ -20,9 +20,9 @@ import pandas as pd
 
 from benchmarks._timing import environment_in
 from benchmarks.paper_shape import judged_file, log_experiment
-from esci_mlops.environment import silence_libraries
-from esci_mlops.terminal import say, show_table
-from esci_mlops.tracking import Store, scored_runs
+from esci_mlops._plumbing.environment import silence_libraries
+from esci_mlops.cli._terminal import say, show_table
+from esci_mlops.store import Store, scored_runs
 
 _WITH_RANX = """
 import sys

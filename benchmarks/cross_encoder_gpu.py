@@ -23,8 +23,8 @@ from transformers import (
 
 from benchmarks._peers import predict, studys_batching
 from benchmarks._timing import REAL_DATA, check_agreement, loaded, pairs_of, race, scored
+from esci_mlops.core.designs import FOUR_WAY
 from esci_mlops.data import DataSpec, load_judgements
-from esci_mlops.designs import FOUR_WAY
 from esci_mlops.systems import Pair
 
 LARGE = {"hidden_size": 1024, "intermediate_size": 2624, "num_hidden_layers": 28}

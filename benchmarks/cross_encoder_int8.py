@@ -17,11 +17,11 @@ import numpy as np
 
 from benchmarks._peers import predict
 from benchmarks._timing import MINILM, judged, loaded, pairs_of, race, scored
-from esci_mlops.designs import NONE
-from esci_mlops.environment import NO_CALLS_HOME
+from esci_mlops._plumbing.environment import NO_CALLS_HOME
+from esci_mlops.cli._terminal import say
+from esci_mlops.core.designs import NONE
+from esci_mlops.core.predictions import predictions_table
 from esci_mlops.metrics import per_query
-from esci_mlops.predictions import predictions_table
-from esci_mlops.terminal import say
 
 BACK_ENDS = ("ONNX int8", "OpenVINO", "OpenVINO int8")
 BATCH_SIZES = (32, 4)  # Its default, and one that suits a CPU better.

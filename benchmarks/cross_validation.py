@@ -14,18 +14,19 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
+from esci_mlops.cli._terminal import say, show_table
+from esci_mlops.core.predictions import predictions_table
+from esci_mlops.core.queries import query_hashes
+from esci_mlops.core.study import SEED
+from esci_mlops.core.wording import number
 from esci_mlops.data import DataSpec, Judgements, load_judgements
 from esci_mlops.metrics import classification_metrics, paired_tests
-from esci_mlops.predictions import predictions_table
-from esci_mlops.queries import query_hashes
-from esci_mlops.study import SEED
 from esci_mlops.systems import Pair, make_scorer
-from esci_mlops.terminal import number, say, show_table
 from esci_mlops.training import Recipe, load_recipe
-from esci_mlops.training._fitting import FailedTrainingError, Fitting, query_ndcg
-from esci_mlops.training._learner import Learner
-from esci_mlops.training._losses import fit_temperature
-from esci_mlops.training._splits import split
+from esci_mlops.training.fitting import FailedTrainingError, Fitting, query_ndcg
+from esci_mlops.training.learner import Learner
+from esci_mlops.training.losses import fit_temperature
+from esci_mlops.training.splits import split
 
 FOLDS = 3
 CPU = load_recipe("cpu")

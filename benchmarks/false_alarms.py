@@ -8,10 +8,10 @@ import sys
 import numpy as np
 from numpy.typing import NDArray
 
+from esci_mlops.cli._terminal import show_table
+from esci_mlops.core.study import SEED
 from esci_mlops.data import DataSpec, load_judgements
 from esci_mlops.metrics import ALPHA, holm, paired_tests, per_query
-from esci_mlops.study import SEED
-from esci_mlops.terminal import show_table
 
 SYSTEMS = 12
 _RANKINGS = 200

@@ -18,7 +18,7 @@ import httpx
 import numpy as np
 
 from benchmarks._timing import REAL_DATA, environment_in
-from esci_mlops.terminal import show_table
+from esci_mlops.cli._terminal import show_table
 from tests.support.service import Service, decide
 
 SECONDS, LIMIT, STUDYS_CONCURRENCY = 0.283, 100, 12

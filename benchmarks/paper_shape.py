@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from esci_mlops.core.designs import DESIGNS, FOUR_WAY, NONE, QUESTIONS, YES_NO, Design
+from esci_mlops.core.predictions import predictions_table
+from esci_mlops.core.runs import RunKey
+from esci_mlops.core.study import SEED
 from esci_mlops.data import DataSpec, Judgements, load_judgements
-from esci_mlops.designs import DESIGNS, FOUR_WAY, NONE, QUESTIONS, YES_NO, Design
-from esci_mlops.predictions import predictions_table
-from esci_mlops.run_tags import RunKey
-from esci_mlops.study import SEED
-from esci_mlops.tracking import Store, log_judgements, log_predictions, scored_run
+from esci_mlops.store import Store, log_judgements, log_predictions, scored_run
 
 QUERIES = {"us": 1000, "es": 200, "jp": 200}
 REFERENCES = ["bm25-words", "qwen-reranker"]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from benchmarks._timing import check_agreement, judged, loaded, pairs_of, race, scored
-from esci_mlops.designs import FOUR_WAY
+from esci_mlops.core.designs import FOUR_WAY
 from esci_mlops.systems import Pair, Scorer
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

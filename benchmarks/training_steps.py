@@ -15,11 +15,11 @@ import torch
 from transformers import AutoModelForSequenceClassification, get_linear_schedule_with_warmup
 
 from benchmarks._timing import MINILM, REAL_DATA
+from esci_mlops.cli._terminal import say, show_table
 from esci_mlops.data import load_judgements
-from esci_mlops.terminal import say, show_table
 from esci_mlops.training import load_recipe
-from esci_mlops.training._fitting import Fitting, training_steps
-from esci_mlops.training._learner import Examples, Learner
+from esci_mlops.training.fitting import Fitting, training_steps
+from esci_mlops.training.learner import Examples, Learner
 
 
 class StudyLoop:

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.false_alarms import equally_good_systems
+from esci_mlops.cli._terminal import show_table
+from esci_mlops.core.study import SEED
 from esci_mlops.metrics import Standing, cheapest
-from esci_mlops.study import SEED
-from esci_mlops.terminal import show_table
 
 MARGIN = 0.01
 GAP = 1.01 * MARGIN  # Just too far behind, which is the hardest to notice.

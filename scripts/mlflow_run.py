@@ -5,7 +5,7 @@ import sys
 from mlflow import MlflowClient
 from mlflow.cli import run
 
-from esci_mlops.store_address import creation_lock, sqlite_file, tracking_uri
+from esci_mlops._plumbing.store_address import creation_lock, sqlite_file, tracking_uri
 
 if __name__ == "__main__":
     if sqlite_file(uri := tracking_uri()):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from esci_mlops.environment import silence_libraries
+from esci_mlops._plumbing.environment import silence_libraries
 
 silence_libraries()
 if "PYTEST_XDIST_WORKER" in os.environ:

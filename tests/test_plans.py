@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from esci_mlops.environment import bundled
-from esci_mlops.errors import UserError
-from esci_mlops.plans import covers, load_plan
+from esci_mlops._plumbing.environment import bundled
+from esci_mlops.core.errors import UserError
+from esci_mlops.workflows.plans import covers, load_plan
 from tests.support.tables import write
 
 

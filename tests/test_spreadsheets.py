@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from esci_mlops.spreadsheets import write_csv
+from esci_mlops._plumbing.spreadsheets import write_csv
 
 
 def test_no_cell_starts_a_formula_and_numbers_stay_numbers():

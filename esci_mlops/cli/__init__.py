@@ -12,29 +12,33 @@ from typing import Any
 import click
 
 from esci_mlops import __version__
-from esci_mlops.environment import return_to_callers_folder, silence_libraries
+from esci_mlops._plumbing.environment import return_to_callers_folder, silence_libraries
+from esci_mlops.core.commands import with_flags
 
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
+        from esci_mlops.cli._terminal import listening
+
         try:
-            return super().invoke(ctx)
+            with listening():
+                return super().invoke(ctx)
         except Exception as error:
             if message := _message_for(error):
-                raise click.ClickException(message) from error
+                raise click.ClickException(with_flags(message)) from error
             raise
 
 
 def _message_for(error: Exception) -> str | None:
     """What to tell the user, or None for a fault of ours, which keeps its traceback."""
-    from esci_mlops.errors import UserError
+    from esci_mlops.core.errors import UserError
 
     if isinstance(error, UserError):
         return str(error)
     if isinstance(error, OSError) and not isinstance(error, BrokenPipeError):
         return f"{error}. Check the path, its permissions and the free space."
     if type(error).__module__ == "mlflow.exceptions":
-        from esci_mlops.store_address import without_password
+        from esci_mlops._plumbing.store_address import without_password
 
         return without_password(
             f"MLflow: {error}\nCheck the store that MLFLOW_TRACKING_URI names, then run the same "

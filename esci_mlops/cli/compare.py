@@ -38,11 +38,11 @@ from esci_mlops.cli._options import data_options, experiment_option, given
 def command(plan: str | None, out: Path | None, experiment: str | None, **settings: Any) -> None:
     """Say which system to use, with the evidence. By default on the data scored last."""
     from esci_mlops.comparison import Options, compare
+    from esci_mlops.core.errors import validated
     from esci_mlops.data import DataSpec
-    from esci_mlops.errors import validated
-    from esci_mlops.plans import load_plan
     from esci_mlops.report import publish
-    from esci_mlops.tracking import Store
+    from esci_mlops.store import Store
+    from esci_mlops.workflows.plans import load_plan
 
     ours = {name: settings.pop(name) for name in Options.model_fields}
     options = validated(Options, given(ours), "Options")

@@ -23,10 +23,11 @@ from esci_mlops.cli._options import data_options, experiment_option, given, swit
 @experiment_option
 def command(plan: str | None, experiment: str | None, **settings: Any) -> None:
     """Make runs from rankings made elsewhere, such as your production search."""
-    from esci_mlops.errors import validated
-    from esci_mlops.importing import Options, import_predictions
-    from esci_mlops.tracking import Store
+    from esci_mlops.core.errors import validated
+    from esci_mlops.data.rankings.settings import RankingSpec
+    from esci_mlops.store import Store
+    from esci_mlops.workflows.import_ import import_predictions
 
-    ours = {name: settings.pop(name) for name in Options.model_fields}
-    options = validated(Options, given(ours), "Options")
+    ours = {name: settings.pop(name) for name in RankingSpec.model_fields}
+    options = validated(RankingSpec, given(ours), "Options")
     import_predictions(Store(experiment), options, plan, given(settings))

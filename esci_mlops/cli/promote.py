@@ -23,14 +23,13 @@ def command(
     **data: Any,
 ) -> None:
     """Make a version the champion if it wins on --data, by default on its own test queries."""
+    from esci_mlops.comparison._policy import load_policy
+    from esci_mlops.core.errors import UserError, validated
     from esci_mlops.data import DataSpec
-    from esci_mlops.errors import UserError, validated
-    from esci_mlops.registry import load_policy, promotion
-    from esci_mlops.tracking import Store
+    from esci_mlops.store import Store
+    from esci_mlops.workflows.promote import promote
 
     if override is not None and not override.strip():
         raise UserError("--override is recorded as the reason for the promotion. Say why.")
     spec = validated(DataSpec, given(data), "Options")
-    promotion.promote(
-        Store(experiment), name, version, spec, load_policy(policy), leave_out_seen, override
-    )
+    promote(Store(experiment), name, version, spec, load_policy(policy), leave_out_seen, override)

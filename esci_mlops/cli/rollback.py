@@ -9,7 +9,6 @@ from esci_mlops.cli._options import experiment_option
 @experiment_option
 def command(name: str, reason: str | None, experiment: str | None) -> None:
     """Undo the last promotion: the champion before it is the champion again."""
-    from esci_mlops.registry import roll_back
-    from esci_mlops.tracking import Store
+    from esci_mlops.store import Store, roll_back
 
     roll_back(Store(experiment), name, reason)

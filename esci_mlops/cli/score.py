@@ -30,11 +30,12 @@ def command(
     **overrides: Any,
 ) -> None:
     """Rank judged queries with each system, and log a run for each."""
-    from esci_mlops.plans import load_plan
+    from esci_mlops.workflows.plans import load_plan
 
     chosen = load_plan(plan, overrides | {"leave_out_seen": leave_out_seen or None})
 
-    from esci_mlops.scoring import Answerer, Budget, launch
-    from esci_mlops.tracking import Store
+    from esci_mlops.scoring import Answerer, Budget
+    from esci_mlops.store import Store
+    from esci_mlops.workflows.score import score
 
-    launch.score(chosen, Store(experiment), Answerer(Budget(budget_usd), fresh), dry_run)
+    score(chosen, Store(experiment), Answerer(Budget(budget_usd), fresh), dry_run)

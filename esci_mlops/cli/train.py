@@ -34,7 +34,7 @@ def command(
 
     chosen = load_recipe(recipe, overrides)
 
-    from esci_mlops.tracking import Store
-    from esci_mlops.training import launch
+    from esci_mlops.store import Store
+    from esci_mlops.workflows.train import train
 
-    launch.train(chosen, Store(experiment), fresh, study_store)
+    train(chosen, Store(experiment), fresh, study_store)

@@ -1,7 +1,7 @@
 import click
 
+from esci_mlops._plumbing.store_address import DEFAULT_UI_PORT
 from esci_mlops.cli._options import experiment_option, switch
-from esci_mlops.store_address import DEFAULT_UI_PORT
 
 
 @click.command("ui")
@@ -11,6 +11,6 @@ from esci_mlops.store_address import DEFAULT_UI_PORT
 @experiment_option
 def command(store: str | None, port: int, no_browser: bool, experiment: str | None) -> None:
     """Open MLflow on the store, on loopback, at the runs table."""
-    from esci_mlops.tracking import Store, serve_ui
+    from esci_mlops.store import Store, serve_ui
 
     serve_ui(Store(experiment, store), port, open_browser=not no_browser)

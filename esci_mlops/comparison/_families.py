@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
-from esci_mlops.designs import DESIGNS
-from esci_mlops.errors import UserError, unknown
-from esci_mlops.run_tags import MAIN
-from esci_mlops.tracking import ScoredRun
+from esci_mlops.core.designs import DESIGNS
+from esci_mlops.core.errors import UserError, unknown
+from esci_mlops.core.runs import MAIN
+from esci_mlops.store import ScoredRun
 
 _BASELINES = ("bm25", "bm25-words")
 

@@ -16,11 +16,11 @@ from esci_mlops.comparison._queries import side_by_side, slice_columns, slices
 from esci_mlops.comparison._recommendation import Recommendation
 from esci_mlops.comparison._results import Result
 from esci_mlops.comparison._selection import Selection, latest_runs, named_runs
+from esci_mlops.core.errors import UserError
+from esci_mlops.core.records import Names, Record
+from esci_mlops.core.runs import MAIN
 from esci_mlops.data import DataSpec, Judgements
-from esci_mlops.errors import UserError
-from esci_mlops.records import Names, Record
-from esci_mlops.run_tags import MAIN
-from esci_mlops.tracking import Store
+from esci_mlops.store import Store
 
 _READERS = 4  # Fetching, unpacking and sorting all let other threads run.
 _COMPARISON = ["family", "locale", "subset", "reference", "reference_design", "system", "design"]

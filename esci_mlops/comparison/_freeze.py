@@ -8,10 +8,10 @@ from mlflow.exceptions import MlflowException
 
 from esci_mlops.comparison._contest import Contest
 from esci_mlops.comparison._results import Result
+from esci_mlops.core.runs import AS_FROZEN
+from esci_mlops.core.wording import counted
 from esci_mlops.data import Judgements
-from esci_mlops.run_tags import AS_FROZEN
-from esci_mlops.terminal import counted
-from esci_mlops.tracking import Store, frozen_runs
+from esci_mlops.store import Store, frozen_runs
 
 
 def freeze_notes(

@@ -9,8 +9,8 @@ import pandas as pd
 from esci_mlops.comparison._contest import Contest, Row, adjusted
 from esci_mlops.comparison._recommendation import Recommendation
 from esci_mlops.comparison._results import Result
+from esci_mlops.core.errors import UserError, unknown
 from esci_mlops.data import SLICE_PREFIX, Judgements, plain
-from esci_mlops.errors import UserError, unknown
 from esci_mlops.metrics import CUTOFF, paired_tests, wins_and_losses
 
 _SYSTEMS_SHOWN = 3
@@ -78,13 +78,13 @@ def slice_columns(judgements: Judgements, names: Sequence[str]) -> list[str]:
         if plain(name) in uneven:
             raise UserError(
                 f"The column {name!r} cannot be a slice: {uneven[plain(name)]}. Give each query "
-                "one value, and name the file with --data: no new scoring is needed."
+                "one value, and name the file with `data=`: no new scoring is needed."
             )
         if plain(name) not in known:
             cause = unknown("slice", name, headers) if headers else f"There is no slice {name!r}."
             raise UserError(
                 f"{cause} A slice is a further column of the judged file with one value for each "
-                "query. After adding one, name the file with --data: no new scoring is needed."
+                "query. After adding one, name the file with `data=`: no new scoring is needed."
             )
     return list(dict.fromkeys(known[plain(name)] for name in names))
 

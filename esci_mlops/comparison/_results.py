@@ -7,14 +7,14 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from esci_mlops.core.designs import NONE, ORDINAL, YES_NO
+from esci_mlops.core.predictions import ID_COLUMNS, option_keys, score_columns, with_gains
+from esci_mlops.core.records import split_assignments
+from esci_mlops.core.runs import AS_FROZEN
+from esci_mlops.core.wording import counted
 from esci_mlops.data import Judgements
-from esci_mlops.designs import NONE, ORDINAL, YES_NO
 from esci_mlops.metrics import classified, per_query, ranking_metrics
-from esci_mlops.predictions import ID_COLUMNS, option_keys, score_columns, with_gains
-from esci_mlops.records import split_assignments
-from esci_mlops.run_tags import AS_FROZEN
-from esci_mlops.terminal import counted
-from esci_mlops.tracking import ScoredRun, Store
+from esci_mlops.store import ScoredRun, Store
 
 _TIES_MATTER = 0.005  # In nDCG@10: half the default margin.
 

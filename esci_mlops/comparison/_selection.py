@@ -6,6 +6,9 @@ from dataclasses import dataclass, replace
 
 from mlflow.exceptions import MlflowException
 
+from esci_mlops._plumbing.store_address import without_password
+from esci_mlops.core.errors import UserError
+from esci_mlops.core.wording import counted
 from esci_mlops.data import (
     GRADING_SETTINGS,
     DataSpec,
@@ -15,10 +18,7 @@ from esci_mlops.data import (
     regrade,
     regrades,
 )
-from esci_mlops.errors import UserError
-from esci_mlops.store_address import without_password
-from esci_mlops.terminal import counted
-from esci_mlops.tracking import ScoredRun, Store, read_judgements, scored_runs, scored_runs_of
+from esci_mlops.store import ScoredRun, Store, read_judgements, scored_runs, scored_runs_of
 
 _COMPARED_COMMANDS = ("score", "import")
 
@@ -43,7 +43,7 @@ def latest_runs(store: Store, spec: DataSpec) -> Selection:
     if not finished:
         raise UserError(
             f"The experiment has no finished run in {without_password(store.uri)}. "
-            "Run `score` first, or check --experiment and MLFLOW_TRACKING_URI."
+            "Run `score` first, or check `experiment=` and MLFLOW_TRACKING_URI."
         )
     judgements = _judgements(store, spec, finished)
     chosen = {}
@@ -71,7 +71,7 @@ def latest_runs(store: Store, spec: DataSpec) -> Selection:
 def named_runs(store: Store, run_ids: Sequence[str], spec: DataSpec) -> Selection:
     """The runs with these ids. A launch stands for its finished runs."""
     if spec.model_fields_set - GRADING_SETTINGS:
-        raise UserError("--runs already settles the data. Give one or the other.")
+        raise UserError("`runs=` already settles the data. Give one or the other.")
     runs: dict[str, ScoredRun] = {}
     left_out = []
     for run_id in run_ids:
@@ -80,7 +80,7 @@ def named_runs(store: Store, run_ids: Sequence[str], spec: DataSpec) -> Selectio
         except MlflowException:
             raise UserError(f"The store has no run {run_id!r}. Copy its id from MLflow.") from None
         if not any(run.status == "FINISHED" for run in found):
-            raise UserError(f"Run {run_id} has no finished predictions. Leave it out of --runs.")
+            raise UserError(f"Run {run_id} has no finished predictions. Leave it out of `runs=`.")
         runs |= {run.id: run for run in found if run.status == "FINISHED"}
         left_out += [(f"with status {run.status}", run) for run in found if run.id not in runs]
     first = next(iter(runs.values()))
@@ -106,7 +106,7 @@ def _judgements(store: Store, spec: DataSpec, finished: list[ScoredRun]) -> Judg
         if not finished:
             raise UserError(
                 f"No finished run is on {pairs.name} as it is read here. Score it first, or give "
-                "the --plan, or the --catalog and other data options, that `score` had."
+                "the `plan=`, or the `catalog=` and other data options, that `score` had."
             )
         stored = regrade(read_judgements(store, finished[0].launch_id), spec)
         return grade(replace(pairs, thresholds=stored.thresholds), spec.gains or stored.gains)

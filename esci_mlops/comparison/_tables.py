@@ -7,8 +7,9 @@ import pandas as pd
 from esci_mlops.comparison._contest import Contest, Row
 from esci_mlops.comparison._recommendation import Recommendation
 from esci_mlops.comparison._results import Result
+from esci_mlops.core.designs import FOUR_WAY, YES_NO
+from esci_mlops.core.runs import MAIN
 from esci_mlops.data import Judgements
-from esci_mlops.designs import FOUR_WAY, YES_NO
 from esci_mlops.metrics import (
     confusion_matrix,
     design_agreement,
@@ -16,7 +17,6 @@ from esci_mlops.metrics import (
     label_metrics,
     mistake_metrics,
 )
-from esci_mlops.run_tags import MAIN
 
 _MOST_LABELS = 8  # Averaged ratings have too many values for a column each.
 

@@ -3,17 +3,17 @@
 from dataclasses import replace
 from pathlib import Path
 
-from esci_mlops.data._columns import judged_schema
-from esci_mlops.data._esci import HUB_MIRROR, STUDY_SAMPLE, mirror_table
-from esci_mlops.data._folders import unpacked
-from esci_mlops.data._judgements import Judgements
-from esci_mlops.data._labels import grade
-from esci_mlops.data._spec import DataSpec, absolute
-from esci_mlops.data._steps import judged_pairs
-from esci_mlops.data._tables import read_table
-from esci_mlops.errors import UserError
+from esci_mlops.core.errors import UserError
+from esci_mlops.core.judgements import Judgements
+from esci_mlops.data.cleaning.columns import judged_schema
+from esci_mlops.data.cleaning.labels import grade
+from esci_mlops.data.cleaning.steps import judged_pairs
+from esci_mlops.data.datasets.esci import HUB_MIRROR, STUDY_SAMPLE, mirror_table
+from esci_mlops.data.datasets.folders import unpacked
+from esci_mlops.data.formats.tables import read_table
+from esci_mlops.data.spec import DataSpec, absolute
 
-_DEMO = Path(__file__).with_name("demo.csv")
+_DEMO = Path(__file__).parent / "datasets" / "demo.csv"
 _DEMO_NOTE = (
     "The demo shop is invented and model-labelled: it shows the workflow, not real quality."
 )

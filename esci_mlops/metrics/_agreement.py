@@ -5,8 +5,8 @@ import math
 import numpy as np
 import pandas as pd
 
+from esci_mlops.core.predictions import rows_in
 from esci_mlops.metrics._classification import option_probabilities
-from esci_mlops.predictions import rows_in
 
 
 def label_changes(first: pd.DataFrame, second: pd.DataFrame) -> dict[str, float]:

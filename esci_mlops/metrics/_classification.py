@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from esci_mlops.predictions import option_keys, rows_in
-from esci_mlops.study import ESCI_GAINS
+from esci_mlops.core.predictions import option_keys, rows_in
+from esci_mlops.core.study import ESCI_GAINS
 
 _BINS = 15
 _TIE_ORDER = [*ESCI_GAINS, "yes", "no"]

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from esci_mlops.predictions import rows_in, score_columns
+from esci_mlops.core.predictions import rows_in, score_columns
 
 CUTOFF = 10
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from esci_mlops.study import SEED
+from esci_mlops.core.study import SEED
 
 ALPHA = 0.05
 RESAMPLES = 10_000

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from esci_mlops.comparison import Recommendation, Result
-from esci_mlops.terminal import counted, dollars
+from esci_mlops.core.wording import counted, dollars
 
 _NAMES_LISTED = 4
 

@@ -8,9 +8,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from esci_mlops import __version__
 from esci_mlops.comparison import Findings, shown_against
+from esci_mlops.core.wording import counted, number
 from esci_mlops.data import NO_LOCALE
 from esci_mlops.report._answer import amount, answer, money, rounded_up
-from esci_mlops.terminal import counted, number
 
 
 def page(findings: Findings, figures: Mapping[str, str]) -> str:

@@ -7,13 +7,15 @@ from typing import Any
 
 import pandas as pd
 
+from esci_mlops._plumbing.spreadsheets import write_csv
+from esci_mlops.cli._terminal import show_table
 from esci_mlops.comparison import Findings
+from esci_mlops.core.events import tell
+from esci_mlops.core.wording import counted
 from esci_mlops.report._answer import answer
 from esci_mlops.report._figures import figures
 from esci_mlops.report._page import page
-from esci_mlops.spreadsheets import write_csv
-from esci_mlops.terminal import counted, say, show_table
-from esci_mlops.tracking import Store, show_links
+from esci_mlops.store import Store, show_links
 
 REPORT = "report.html"
 
@@ -35,7 +37,7 @@ def publish(store: Store, findings: Findings, out: Path | None = None) -> None:
             absent = _write(findings, folder)
             if out:
                 _copy(folder, out, absent)
-                say(f"\nReport: {(out / REPORT).absolute()}")
+                tell(f"\nReport: {(out / REPORT).absolute()}")
     show_links(store, run.id)
 
 
@@ -72,11 +74,11 @@ def _copy(folder: Path, out: Path, absent: list[Path]) -> None:
 
 
 def _show(findings: Findings) -> None:
-    say(findings.judgements.describe())
+    tell(findings.judgements.describe())
     for line in findings.left_out:
-        say(f"Left out {line}")
+        tell(f"Left out {line}")
     for note in findings.freeze_notes:
-        say(note)
+        tell(note)
     on_all_queries = (row for row in findings.tables["tests"] if row["subset"] == "all")
     for (family, queries), rows in groupby(on_all_queries, lambda r: (r["family"], r["queries"])):
         show_table(
@@ -88,7 +90,7 @@ def _show(findings: Findings) -> None:
     for advice in findings.advice:
         headline, sentences, caveats = answer(advice)
         where = f"{advice.contest.locale}: " if len(findings.advice) > 1 else ""
-        say("\n  ".join([f"\n{where}{headline}", *sentences, *caveats]))
+        tell("\n  ".join([f"\n{where}{headline}", *sentences, *caveats]))
 
 
 def _cells(test: dict[str, Any]) -> list[str]:

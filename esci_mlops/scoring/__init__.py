@@ -1,21 +1,23 @@
-"""Everything around the scorers, written once: checks, reuse, budget, retries and progress.
+"""Everything around the scorers, written once: reuse, budget, retries, progress and Ray."""
 
-MLflow is imported only by `launch`, `freezing` and `summary`.
-"""
-
-from esci_mlops.scoring._answering import Answerer
+from esci_mlops.scoring._answering import Answerer, Receipt
 from esci_mlops.scoring._budget import Budget
-from esci_mlops.scoring._costs import usage_metrics, usd
-from esci_mlops.scoring._jobs import Job, judgements_of, plan_jobs
-from esci_mlops.scoring._seen import without_seen
+from esci_mlops.scoring._cascade import CascadeSettings
+from esci_mlops.scoring._conditions import design_under, stability_subset
+from esci_mlops.scoring._costs import cost_metrics
+from esci_mlops.scoring._estimates import Estimate, Estimator, check_budget
+from esci_mlops.scoring._jobs import Job
 
 __all__ = [
     "Answerer",
     "Budget",
+    "CascadeSettings",
+    "Estimate",
+    "Estimator",
     "Job",
-    "judgements_of",
-    "plan_jobs",
-    "usage_metrics",
-    "usd",
-    "without_seen",
+    "Receipt",
+    "check_budget",
+    "cost_metrics",
+    "design_under",
+    "stability_subset",
 ]

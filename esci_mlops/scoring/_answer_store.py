@@ -15,10 +15,10 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from esci_mlops.designs import Design
-from esci_mlops.errors import UserError
+from esci_mlops.core.designs import Design
+from esci_mlops.core.errors import UserError
+from esci_mlops.core.events import tell
 from esci_mlops.systems import Answers, Pair, Scorer, UnavailableError, Usage
-from esci_mlops.terminal import say
 
 FORMAT = 1
 USAGE_COLUMNS = [field.name for field in fields(Usage)]
@@ -91,7 +91,7 @@ class AnswerStore:
         try:
             lock.acquire(timeout=0)
         except Timeout:
-            say(f"{name}: waiting for another launch that is asking the same system.")
+            tell(f"{name}: waiting for another launch that is asking the same system.")
             lock.acquire()
         try:
             yield

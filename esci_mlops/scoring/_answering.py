@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from esci_mlops.environment import home
-from esci_mlops.errors import UserError
-from esci_mlops.predictions import predictions_table
+from esci_mlops._plumbing.environment import home
+from esci_mlops.core.errors import UserError
+from esci_mlops.core.events import progress
+from esci_mlops.core.predictions import predictions_table
 from esci_mlops.scoring._answer_store import USAGE_COLUMNS, AnswerStore, answer_keys
 from esci_mlops.scoring._budget import Budget
 from esci_mlops.scoring._cascade import merged_ranking, top_of_each_query
 from esci_mlops.scoring._dispatch import Dispatcher, batches
 from esci_mlops.scoring._jobs import Job
 from esci_mlops.systems import Answers, Pair, Scorer, UnavailableError, Usage
-from esci_mlops.terminal import progress
 
 
 @dataclass(frozen=True)

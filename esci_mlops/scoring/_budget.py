@@ -7,8 +7,8 @@ from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from esci_mlops.core.wording import dollars
 from esci_mlops.systems import UnavailableError
-from esci_mlops.terminal import dollars
 
 # A bill is known only afterwards, so a request holds a multiple of what it should cost. Near the
 # cap this leaves room for only one at a time, and each bill corrects the next expectation.
@@ -75,6 +75,6 @@ class Budget:
                     raise UnavailableError(
                         f"Stopped at US${spent:,.4f}, short of the budget of "
                         f"US${dollars(self.cap_usd)}. The answers so far are kept: to go on, run "
-                        "the same command again, with a higher --budget-usd if it asks for one."
+                        "the same command again, with a higher `budget_usd=` if it asks for one."
                     )
                 self._changed.wait()

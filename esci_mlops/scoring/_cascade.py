@@ -3,7 +3,7 @@
 import pandas as pd
 from pydantic import PositiveInt
 
-from esci_mlops.records import Record
+from esci_mlops.core.records import Record
 
 
 class CascadeSettings(Record):

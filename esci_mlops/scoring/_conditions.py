@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from esci_mlops.designs import Design
-from esci_mlops.study import draw_queries, seeded
+from esci_mlops.core.designs import Design
+from esci_mlops.core.study import draw_queries, seeded
 
 
 def stability_subset(pairs: pd.DataFrame, locale: str, queries: int) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from itertools import groupby
 
 import tenacity
 
-from esci_mlops.designs import Design
+from esci_mlops.core.designs import Design
 from esci_mlops.scoring._budget import Budget
 from esci_mlops.systems import (
     Answers,

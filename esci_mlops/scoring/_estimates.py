@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from esci_mlops.errors import UserError
-from esci_mlops.plans import Prices
+from esci_mlops.core.errors import UserError
+from esci_mlops.core.usage import Prices, usd
+from esci_mlops.core.wording import dollars
 from esci_mlops.scoring._answering import Answerer
 from esci_mlops.scoring._cascade import top_of_each_query
-from esci_mlops.scoring._costs import usd
 from esci_mlops.scoring._dispatch import batches
 from esci_mlops.scoring._jobs import Job
 from esci_mlops.systems import UNKNOWN, Usage
-from esci_mlops.terminal import dollars, number, say, show_table
 
 
 @dataclass(frozen=True)
@@ -72,32 +71,11 @@ class Estimator:
         return Estimate(len(pairs), usage.billed_tokens, vendor, hardware, seconds)
 
 
-def show_estimates(jobs: Sequence[Job], estimates: Sequence[Estimate]) -> None:
-    show_table(
-        "Estimates for what is not yet answered (nothing was sent)",
-        ["Run", "Pairs", "To ask", "Tokens", "Vendors US$", "Hardware US$", "Minutes"],
-        (
-            [
-                job.name,
-                f"{len(job.pairs):,}",
-                f"{estimate.pairs_to_ask:,}",
-                f"{estimate.tokens:,.0f}" if job.scorer.identity else "-",
-                dollars(estimate.vendor_usd),
-                dollars(estimate.hardware_usd),
-                number(estimate.seconds / 60, ",.1f"),
-            ]
-            for job, estimate in zip(jobs, estimates, strict=True)
-        ),
-    )
-    vendors = sum(estimate.vendor_usd for estimate in estimates)
-    say(f"\n{len(jobs)} runs; about US${dollars(vendors)} to vendors.")
-
-
 def check_budget(estimates: Sequence[Estimate], cap_usd: float) -> None:
     vendors = sum(estimate.vendor_usd for estimate in estimates)
     if vendors > cap_usd:
         raise UserError(
             f"This launch would pay vendors about US${dollars(vendors)}, above the budget of "
-            f"US${dollars(cap_usd)}, so nothing was sent. Raise --budget-usd, or score less; "
-            "--dry-run shows each run's share."
+            f"US${dollars(cap_usd)}, so nothing was sent. Raise `budget_usd=`, or score less; "
+            "`dry_run=` shows each run's share."
         )

@@ -3,10 +3,11 @@
 Nothing here imports MLflow, and torch loads only with a kind that needs it.
 """
 
-from esci_mlops.systems._base import Answers, Pace, Pair, Scorer, Settings
+from esci_mlops.core.text import Pair
+from esci_mlops.core.usage import UNKNOWN, Hosting, Tariff, Usage
+from esci_mlops.systems._base import Answers, Pace, Scorer, Settings
 from esci_mlops.systems._errors import RateLimitError, TransientError, UnavailableError
 from esci_mlops.systems._kinds import KINDS, make_scorer
-from esci_mlops.systems._usage import UNKNOWN, Hosting, Tariff, Usage
 
 __all__ = [
     "KINDS",

@@ -5,23 +5,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import PositiveFloat
 
-from esci_mlops.designs import NONE, Design, state
-from esci_mlops.errors import UserError
-from esci_mlops.records import Record
-from esci_mlops.systems._usage import UNKNOWN, BusyClock, Hosting, Usage
+from esci_mlops.core.designs import NONE, Design, state
+from esci_mlops.core.errors import UserError
+from esci_mlops.core.records import Record
+from esci_mlops.core.text import Pair
+from esci_mlops.core.usage import UNKNOWN, BusyClock, Hosting, Usage
 
 _BYTES_PER_TOKEN = 3.5  # Near enough for Latin scripts, and for Japanese at three bytes a sign.
-
-
-class Pair(NamedTuple):
-    query: str
-    product_text: str
 
 
 ANY_PAIR = Pair("{query}", "{product}")

@@ -12,8 +12,9 @@ from pydantic import Field
 from rank_bm25 import BM25Okapi
 from scipy import sparse
 
-from esci_mlops.designs import Design
-from esci_mlops.systems._base import Answers, Pair, Scorer, Settings
+from esci_mlops.core.designs import Design
+from esci_mlops.core.text import Pair
+from esci_mlops.systems._base import Answers, Scorer, Settings
 
 Integers = NDArray[np.int64]
 Tokenizer = Callable[[str], list[str]]

@@ -6,15 +6,16 @@ from typing import Any, Literal
 import torch
 from pydantic import Field
 
-from esci_mlops.designs import FOUR_WAY, NONE, Design, Option
-from esci_mlops.errors import UserError
-from esci_mlops.records import Names
-from esci_mlops.study import ESCI_SPELLINGS
-from esci_mlops.systems._base import Answers, Pace, Pair, Scorer, Settings
-from esci_mlops.systems._int8 import quantize_layers
-from esci_mlops.systems._local import LocalModel, LocalSettings
-from esci_mlops.systems._onednn import onednn_is_available
-from esci_mlops.systems._pair_reader import PairReader
+from esci_mlops.core.designs import FOUR_WAY, NONE, Design, Option
+from esci_mlops.core.errors import UserError
+from esci_mlops.core.records import Names
+from esci_mlops.core.study import ESCI_SPELLINGS
+from esci_mlops.core.text import Pair
+from esci_mlops.runtime.int8 import quantize_layers
+from esci_mlops.runtime.local import LocalModel, LocalSettings
+from esci_mlops.runtime.onednn import onednn_is_available
+from esci_mlops.runtime.pair_reader import PairReader
+from esci_mlops.systems._base import Answers, Pace, Scorer, Settings
 
 GRADED = "graded"
 

@@ -12,12 +12,12 @@ from typing import Annotated, Any
 import httpx
 from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat
 
-from esci_mlops.environment import LOOPBACK
-from esci_mlops.errors import UserError
-from esci_mlops.records import Record
+from esci_mlops._plumbing.environment import LOOPBACK
+from esci_mlops.core.errors import UserError
+from esci_mlops.core.records import Record
+from esci_mlops.core.usage import UNKNOWN, Hosting, Tariff
 from esci_mlops.systems._base import Backend, Pace
 from esci_mlops.systems._errors import RateLimitError, TransientError, UnavailableError
-from esci_mlops.systems._usage import UNKNOWN, Hosting, Tariff
 
 _MAX_REPLY_BYTES = 32 * 2**20
 _CLOUDFLARE_ALLOWANCE_SPENT = 4006

@@ -1,6 +1,6 @@
 """How a scorer fails, beyond a plain `UserError`, which ends only the run at hand."""
 
-from esci_mlops.errors import UserError
+from esci_mlops.core.errors import UserError
 
 
 class UnavailableError(UserError):

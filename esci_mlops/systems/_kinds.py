@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pkgutil import resolve_name
 from typing import Any
 
-from esci_mlops.errors import UserError, unknown, validated
+from esci_mlops.core.errors import UserError, unknown, validated
 from esci_mlops.systems._base import Scorer
 
 # Named, not imported, so that a launch loads only the libraries of its own kinds.

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from esci_mlops.errors import UserError
-from esci_mlops.systems._base import Pair
+from esci_mlops.core.errors import UserError
+from esci_mlops.core.text import Pair
 
 Tokens = list[int]
 # Qwen's chat format, with thinking off. Decider and Qwen3-Reranker were trained on it.

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import Field
 
-from esci_mlops.designs import Design
-from esci_mlops.study import SEED
-from esci_mlops.systems._base import Answers, Pair, Scorer, Settings
+from esci_mlops.core.designs import Design
+from esci_mlops.core.study import SEED
+from esci_mlops.core.text import Pair
+from esci_mlops.systems._base import Answers, Scorer, Settings
 
 
 class RandomSettings(Settings):

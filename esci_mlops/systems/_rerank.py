@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 from pydantic import PositiveInt
 
-from esci_mlops.designs import Design
-from esci_mlops.systems._base import Answers, Pair, Scorer, Settings
+from esci_mlops.core.designs import Design
+from esci_mlops.core.text import Pair
+from esci_mlops.core.usage import Usage
+from esci_mlops.systems._base import Answers, Scorer, Settings
 from esci_mlops.systems._endpoint import Endpoint, EndpointSettings, reported
-from esci_mlops.systems._usage import Usage
 
 _DOCUMENTS_PER_SEARCH = 100
 

@@ -3,6 +3,6 @@
 Reading a recipe imports neither MLflow nor torch; `launch` does.
 """
 
-from esci_mlops.training._recipe import Hyperparameters, Recipe, load_recipe
+from esci_mlops.training.recipe import Hyperparameters, Recipe, load_recipe
 
 __all__ = ["Hyperparameters", "Recipe", "load_recipe"]

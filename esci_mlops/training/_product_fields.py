@@ -1,10 +1,11 @@
 """Which fields made the product text, so that a served version builds the same text."""
 
+from esci_mlops.core.errors import UserError
+from esci_mlops.core.text import STUDY_FIELDS
 from esci_mlops.data import DataSpec, Judgements
-from esci_mlops.data._columns import STUDY_FIELDS, TEXT_NAMES, text_fields
-from esci_mlops.data._folders import unpacked
-from esci_mlops.data._spec import absolute
-from esci_mlops.errors import UserError
+from esci_mlops.data.cleaning.columns import TEXT_NAMES, text_fields
+from esci_mlops.data.datasets.folders import unpacked
+from esci_mlops.data.spec import absolute
 
 
 def product_fields(spec: DataSpec, judgements: Judgements) -> dict[str, str]:
@@ -17,7 +18,7 @@ def product_fields(spec: DataSpec, judgements: Judgements) -> dict[str, str]:
     for name, lead in fields.items():
         if not judgements.table["product_text"].str.contains(lead, regex=False).any():
             raise UserError(
-                f"No product text has {lead!r}. In --fields, spell {name} exactly as its header "
+                f"No product text has {lead!r}. In `fields=`, spell {name} exactly as its header "
                 "is spelt, since a served model goes by that name; or leave it out."
             )
     return fields

@@ -5,9 +5,9 @@ import pytest
 from statsmodels.stats.multitest import multipletests
 
 from esci_mlops.comparison._families import families
+from esci_mlops.core.runs import RunKey
 from esci_mlops.data import Fingerprint
-from esci_mlops.run_tags import RunKey
-from esci_mlops.tracking import ScoredRun
+from esci_mlops.store import ScoredRun
 from tests.support.app import write_plan
 from tests.support.tables import small_shop
 

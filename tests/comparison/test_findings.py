@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from esci_mlops.core.designs import NONE
+from esci_mlops.core.predictions import predictions_table
+from esci_mlops.core.runs import RunKey
 from esci_mlops.data import DataSpec, load_judgements
-from esci_mlops.designs import NONE
-from esci_mlops.predictions import predictions_table
-from esci_mlops.run_tags import RunKey
-from esci_mlops.tracking import (
+from esci_mlops.store import (
     OpenRun,
     Store,
     log_freeze,

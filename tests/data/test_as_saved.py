@@ -5,7 +5,7 @@ from pathlib import Path
 import openpyxl
 import pytest
 
-from esci_mlops.errors import UserError
+from esci_mlops.core.errors import UserError
 from tests.support.formats import workbook
 from tests.support.tables import HEADER, load, read, write
 
@@ -75,7 +75,7 @@ def test_a_query_merged_down_over_its_products():
 
 def test_two_columns_that_could_be_meant_are_both_named():
     text = "query,sku,Label,Rating,title\nq,P1,E,4.5,Desk\n"
-    with pytest.raises(UserError, match=r"'Label' and 'Rating' could each be the label.*--columns"):
+    with pytest.raises(UserError, match=r"'Label' and 'Rating' could each be the label.*columns="):
         read(text)
     assert read(text, columns="label=label").gains["exact"] == 1
 

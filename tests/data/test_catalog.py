@@ -1,6 +1,6 @@
 import pytest
 
-from esci_mlops.errors import UserError
+from esci_mlops.core.errors import UserError
 from tests.support.tables import read, write
 
 JUDGED = "query,docid,rating\n" + "".join(f"q,0{n},{n % 3}\n" for n in range(10))
@@ -52,14 +52,14 @@ def test_a_catalogue_of_another_locale():
 
 def test_a_catalogues_headers_can_be_mapped():
     file = catalog(padded(10), "Nummer,Bezeichnung,a,b,c")
-    with pytest.raises(UserError, match="--catalog-columns product_id=HEADER"):
+    with pytest.raises(UserError, match="catalog_columns=product_id=HEADER"):
         read(JUDGED, catalog=file)
     mapped = {"catalog_columns": "product_id=Nummer", "columns": "title=Bezeichnung"}
     assert read(JUDGED, catalog=file, **mapped).table.loc[0, "product_text"] == "Desk 00"
 
 
 def test_only_the_products_needed_are_kept(monkeypatch):
-    monkeypatch.setattr("esci_mlops.data._tables.MAX_ROWS", 10)
+    monkeypatch.setattr("esci_mlops.data.formats.tables.MAX_ROWS", 10)
     file = catalog([*range(100, 25_000), *padded(10)], more="100,Listed twice\n")
     assert "Took 10 products" in read(JUDGED, catalog=file).describe()
 
@@ -73,7 +73,7 @@ def test_a_few_delisted_products_are_skipped_and_named():
 
 
 def test_many_missing_products_are_refused_unless_the_user_agrees():
-    with pytest.raises(UserError, match=r"5 of 10 pairs.*--uncatalogued skip"):
+    with pytest.raises(UserError, match=r"5 of 10 pairs.*uncatalogued=skip"):
         read(JUDGED, catalog=catalog(padded(5)))
     assert len(read(JUDGED, catalog="catalog.csv", uncatalogued="skip").table) == 5
 

@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
+from esci_mlops.core.errors import UserError
 from esci_mlops.data import DataSpec, load_judgements
-from esci_mlops.errors import UserError
 
 QUERIES = {"us": 8956, "es": 250, "jp": 250}
 

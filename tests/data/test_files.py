@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
+from esci_mlops.core.errors import UserError
 from esci_mlops.data import DataSpec, load_judgements, product_text
-from esci_mlops.errors import UserError
 from tests.support.tables import HEADER, load, read, small_shop, write
 
 
@@ -68,7 +68,7 @@ def test_a_repeated_judgement_is_one_pair_and_a_count():
 
 def test_conflicting_judgements_are_refused_unless_a_rule_is_given():
     text = HEADER + 'q1,P0,E,"Two\nlines"\nq1,P1,E,Desk\nq1,P1,I,Desk\n'
-    with pytest.raises(UserError, match=r"lines 4 and 5 .*P1.*--merge"):
+    with pytest.raises(UserError, match=r"lines 4 and 5 .*P1.*merge="):
         read(text)
     assert read(text, merge="lowest").table["label"].tolist() == ["exact", "irrelevant"]
     assert read(text, merge="highest").table["label"].tolist() == ["exact", "exact"]
@@ -100,16 +100,16 @@ def test_gains(labels, gains, expected):
         ("", "is empty"),
         (HEADER, "no judgement"),
         ("query,title\nq,x\n", "no column for product_id; it has 'query', 'title'"),
-        ("query,sku,title\nq,1,x\n", "no column for label.*--columns label=HEADER"),
-        ("query,sku,label\nq,1,E\n", "no product text.*--catalog"),
-        ("query,sku,label,Bezeichnung,brand\nq,1,E,x,y\n", "--columns title=HEADER"),
-        ("qid,sku,label,title\nq,1,E,x\n", "no column for the query.*--query-file"),
+        ("query,sku,title\nq,1,x\n", "no column for label.*columns=label=HEADER"),
+        ("query,sku,label\nq,1,E\n", "no product text.*catalog="),
+        ("query,sku,label,Bezeichnung,brand\nq,1,E,x,y\n", "columns=title=HEADER"),
+        ("qid,sku,label,title\nq,1,E,x\n", "no column for the query.*query_file="),
         (HEADER + "q,P1,E,x\nq,P2,Exakt,x\nq,P3,C,x\n", "line 3: the label 'exakt'"),
         (HEADER + "q,P1,3,x\nq,P2,n/a,x\n", "line 3: the label 'n/a'"),
         (HEADER + "q,P1,3,x\nq,P2,inf,x\n", "line 3: the label 'inf'"),
         (HEADER + 'q,P1,"1,000",x\n', "line 2: the label '1,000' may have decimals or thousands"),
         (HEADER + "q,,E,x\n", "line 2 has a label but no product_id"),
-        (HEADER + "q,P1,Good,x\n", "--gains"),
+        (HEADER + "q,P1,Good,x\n", "gains="),
         (HEADER + "q,P1,-1,x\nq,P2,1,x\n", "zero or more"),
         (HEADER + "q,P1,I,x\n", "every label gains 0"),
         (HEADER + "q,P1,E,x,y\n", "line 2 has 5 cells"),

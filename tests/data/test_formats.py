@@ -5,9 +5,9 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+from esci_mlops.core.designs import NONE
+from esci_mlops.core.errors import UserError
 from esci_mlops.data import DataSpec, read_pairs
-from esci_mlops.designs import NONE
-from esci_mlops.errors import UserError
 from esci_mlops.metrics import per_query, ranking_metrics
 from esci_mlops.systems import Pair, make_scorer
 from tests.support import formats
@@ -130,7 +130,7 @@ def test_wands_keeps_its_query_classes_and_descriptions_and_settles_its_repeats(
     write("id\tquery_id\tproduct_id\tlabel\n0\t0\t5\tExact\n1\t0\t5\tPartial\n", "w/label.csv")
     write('query_id\tquery\tquery_class\n0\t"desk  48"""\tDesks\n', "w/query.csv")
     write("product_id\tproduct_name\tproduct_description\n5\tdesk\tof oak\n", "w/product.csv")
-    with pytest.raises(UserError, match=r"label.csv, line 3: the label 'partial'.*--gains"):
+    with pytest.raises(UserError, match=r"label.csv, line 3: the label 'partial'.*gains="):
         load("w")
     row = load("w", gains="Exact=1,Partial=0.1,Irrelevant=0").table.loc[0]
     assert row[["query", "query.query_class", "product_text", "label"]].tolist() == [

@@ -1,7 +1,7 @@
 import pytest
 
+from esci_mlops.core.errors import UserError
 from esci_mlops.data import grade
-from esci_mlops.errors import UserError
 from tests.support.tables import HEADER, load, read, write
 
 
@@ -44,7 +44,7 @@ def test_what_stands_for_exact_and_for_irrelevant(labels, settings, expected):
 def test_thresholds_that_make_no_sense():
     with pytest.raises(UserError, match="must be below"):
         labelled("3 0", exact_from="1", irrelevant_up_to="2")
-    with pytest.raises(UserError, match="--exact-from 'Good' is not a label"):
+    with pytest.raises(UserError, match="exact_from='Good' is not a label"):
         labelled("3 0", exact_from="Good")
 
 
@@ -87,7 +87,7 @@ def test_named_labels_merge_by_majority_in_rows_or_in_columns():
     columns = write("query,sku,title,A,B,C\nq,1,x,E,S,E\nq,2,x,E,I,\n", "wide.csv")
     assert read(rows).table["label"].tolist() == ["exact", "irrelevant"]
     assert load(columns, judges="a,b,c").fingerprints == read(rows).fingerprints
-    with pytest.raises(UserError, match="--merge mean needs numbers"):
+    with pytest.raises(UserError, match="merge=mean needs numbers"):
         read(rows, merge="mean")
-    with pytest.raises(UserError, match="--judges"):
+    with pytest.raises(UserError, match="judges="):
         load(columns)

@@ -3,9 +3,9 @@
 import openpyxl
 import pytest
 
-from esci_mlops.data import _limits
-from esci_mlops.errors import UserError
-from esci_mlops.yaml_files import read_yaml
+from esci_mlops._plumbing.yaml_files import read_yaml
+from esci_mlops.core.errors import UserError
+from esci_mlops.data.formats import limits as _limits
 from tests.support.tables import HEADER, load, read, write
 
 DEEP = [f"q{q},P{p},{p % 4},x\n" for q in range(8) for p in range(5 if q == 0 else 60)]
@@ -40,13 +40,13 @@ def test_text_past_a_limit(text, message):
 
 def test_too_many_candidates_can_be_sampled():
     text = HEADER + "".join(f"q,P{n},1,x\n" for n in range(_limits.MAX_CANDIDATES + 1))
-    with pytest.raises(UserError, match=r"'q' has 20,001 products.*--candidates"):
+    with pytest.raises(UserError, match=r"'q' has 20,001 products.*candidates="):
         read(text)
     assert len(read(text, candidates=50).table) == 50
 
 
 def test_reading_stops_at_the_limit_of_rows(monkeypatch):
-    monkeypatch.setattr("esci_mlops.data._tables.MAX_ROWS", 100)
+    monkeypatch.setattr("esci_mlops.data.formats.tables.MAX_ROWS", 100)
     with pytest.raises(UserError, match="past the limit of 100 rows"):
         read(HEADER + "q,P1,1,x\n" * 30_000 + '"never reached')
 

@@ -7,9 +7,9 @@ import ir_measures
 import pandas as pd
 import pytest
 
-from esci_mlops.errors import UserError
-from esci_mlops.importing import Options
-from esci_mlops.importing._one_system import file_rankings
+from esci_mlops.core.errors import UserError
+from esci_mlops.data.rankings.one_system import file_rankings
+from esci_mlops.data.rankings.settings import RankingSpec
 from esci_mlops.metrics import per_query
 from tests.support.app import mlflow_run, write_plan
 from tests.support.tables import HEADER, read, small_shop, write
@@ -19,7 +19,7 @@ COLUMNS = "query,product_id,score\n"
 
 
 def rank(text, judged=JUDGED, notes=None, **options):
-    options = Options(predictions=write(text, "run.txt"), **options)
+    options = RankingSpec(predictions=write(text, "run.txt"), **options)
     return file_rankings(Path("run.txt"), read(judged), options, [] if notes is None else notes)
 
 
@@ -77,7 +77,7 @@ def test_unjudged_results_count_as_irrelevant_unless_left_out():
         (COLUMNS + 'desk,P2,"1,234"\ndesk,P3,1.5\n', "decimals or thousands"),
         (COLUMNS + "desk,,1\n", "line 2 has a result but no product_id"),
         (COLUMNS, "holds no result"),
-        ("query,sku,Punkte\ndesk,P2,1\n", "--prediction-columns score=HEADER"),
+        ("query,sku,Punkte\ndesk,P2,1\n", "prediction_columns=score=HEADER"),
         ("query,sku,p_yes\ndesk,P2,1.5\n", "line 2: .* not probabilities"),
         ("query,sku,p_exact\ndesk,P2,1\n", "no column p_substitute"),
     ],

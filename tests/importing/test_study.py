@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 from sklearn.metrics import ndcg_score
 
-from esci_mlops.errors import UserError
-from esci_mlops.importing._study import released_files, study_rankings
-from esci_mlops.plans import load_plan
+from esci_mlops.core.errors import UserError
+from esci_mlops.paper.released import released_files, study_rankings
+from esci_mlops.workflows.plans import load_plan
 from tests.support.guides import commands_of
 from tests.support.released import LABELS, answer, released_folder
 from tests.support.tables import load, write

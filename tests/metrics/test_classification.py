@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import accuracy_score, f1_score, recall_score
 
-from esci_mlops.designs import FOUR_WAY, ORDINAL, YES_NO
+from esci_mlops.core.designs import FOUR_WAY, ORDINAL, YES_NO
+from esci_mlops.core.predictions import predictions_table
 from esci_mlops.metrics import classification_metrics, expected_calibration_error
-from esci_mlops.predictions import predictions_table
 from tests.support.tables import judged, predicted
 
 

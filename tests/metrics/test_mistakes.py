@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics
 
-from esci_mlops.designs import FOUR_WAY, YES_NO
+from esci_mlops.core.designs import FOUR_WAY, YES_NO
+from esci_mlops.core.predictions import predictions_table
 from esci_mlops.metrics import (
     classified,
     confusion_matrix,
@@ -13,7 +14,6 @@ from esci_mlops.metrics import (
     label_changes,
     mistake_metrics,
 )
-from esci_mlops.predictions import predictions_table
 from tests.support.tables import judged
 
 PAIRS = judged(a="EEESCI", b="EESSII", c="EEEE", d="SCI")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from esci_mlops.tracking._ui import _is_listening
+from esci_mlops.store._ui import _is_listening
 from tests.support.app import ROOT, free_port, mlflow_run, wait_until
 from tests.support.tables import small_shop
 

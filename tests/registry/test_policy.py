@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from statsmodels.stats.power import TTestPower
 
-from esci_mlops.registry import Policy, load_policy
-from esci_mlops.registry._evidence import pairings
+from esci_mlops.comparison._policy import Policy, load_policy
+from esci_mlops.workflows._evidence import pairings
 
 
 def judged(policy=None, **gains_by_locale):

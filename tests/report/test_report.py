@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from benchmarks.paper_shape import judged_file, log_experiment
-from esci_mlops.tracking import Store
+from esci_mlops.store import Store
 from tests.support.app import ROOT, command_line, write_plan
 from tests.support.browser import mlflow_ui
 

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import psutil
 import pytest
 
-from esci_mlops.cluster import _scorer
+from esci_mlops.scoring.cluster import _scorer
 from tests.support.app import write_plan
 from tests.support.tables import small_shop
 

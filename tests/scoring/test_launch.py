@@ -4,8 +4,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from esci_mlops.plans import Prices
-from esci_mlops.scoring._costs import usd
+from esci_mlops.core.usage import Prices, usd
 from esci_mlops.systems import Hosting, Tariff, Usage
 from tests.support.app import write_plan
 from tests.support.models import save_tiny_encoder

@@ -2,9 +2,8 @@ from collections import Counter
 
 import pytest
 
-from esci_mlops.plans import load_plan
-from esci_mlops.scoring import plan_jobs
-from esci_mlops.scoring._jobs import judgements_of
+from esci_mlops.workflows._planning import judgements_of, plan_jobs
+from esci_mlops.workflows.plans import load_plan
 from tests.support.app import write_plan
 
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from esci_mlops.core.study import ESCI_GAINS, ESCI_SPELLINGS
 from esci_mlops.data import DataSpec, load_judgements
-from esci_mlops.study import ESCI_GAINS, ESCI_SPELLINGS
 
 HEADER = "query,product_id,label,title\n"
 
@@ -51,7 +51,7 @@ def small_shop(name="judged.csv", queries=4):
     """The first English queries of the demo, as a user's file."""
     import esci_mlops.data
 
-    demo = pd.read_csv(Path(esci_mlops.data.__file__).with_name("demo.csv"))
+    demo = pd.read_csv(Path(esci_mlops.data.__file__).parent / "datasets/demo.csv")
     english = demo[demo["locale"] == "us"]
     english[english["query_id"].isin(english["query_id"].unique()[:queries])].to_csv(
         name, index=False

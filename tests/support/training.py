@@ -75,8 +75,7 @@ def write_recipe(base, name="recipe.yaml", hyperparameters=None, **settings):
 
 
 def provenance(uri):
-    from esci_mlops.registry import Registry
-    from esci_mlops.tracking import Store
+    from esci_mlops.store import Registry, Store
 
     return Registry(Store()).resolve(uri).provenance
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from esci_mlops.designs import NONE
+from esci_mlops.core.designs import NONE
 from esci_mlops.systems import Pair, make_scorer
 
 phrases = st.lists(st.sampled_from(["red", "shoe", "hat", "c", "2"]), max_size=8)

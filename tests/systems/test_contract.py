@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from esci_mlops.errors import UserError
+from esci_mlops.core.errors import UserError
 from esci_mlops.scoring._dispatch import batches
 from esci_mlops.systems import KINDS, Pair, make_scorer
 from tests.support.language_models import SMOLLM

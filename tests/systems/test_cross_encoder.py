@@ -3,10 +3,10 @@ import pytest
 import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-from esci_mlops.designs import FOUR_WAY, NONE
-from esci_mlops.errors import UserError
+from esci_mlops.core.designs import FOUR_WAY, NONE
+from esci_mlops.core.errors import UserError
+from esci_mlops.runtime.onednn import onednn_is_available
 from esci_mlops.systems import Pair, make_scorer
-from esci_mlops.systems._onednn import onednn_is_available
 from tests.support.models import MINILM, save_tiny_encoder
 
 PAIRS = [Pair("oak desk", "Desk"), Pair("oak desk", "A wide oak desk " * 9), Pair("水筒", "財布")]

@@ -4,7 +4,7 @@ import jsonschema
 import pandas as pd
 import pytest
 
-from esci_mlops.designs import FOUR_WAY, QUESTIONS, YES_NO, Design, Option
+from esci_mlops.core.designs import FOUR_WAY, QUESTIONS, YES_NO, Design, Option
 from esci_mlops.systems import Pair, TransientError, UnavailableError, make_scorer
 from tests.support.app import write_plan
 from tests.support.language_models import SMOLLM

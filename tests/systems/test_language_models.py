@@ -5,8 +5,8 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from esci_mlops.designs import FOUR_WAY, YES_NO
-from esci_mlops.errors import UserError
+from esci_mlops.core.designs import FOUR_WAY, YES_NO
+from esci_mlops.core.errors import UserError
 from esci_mlops.systems import Pair, make_scorer
 from esci_mlops.systems._llm._replies import stated_probabilities
 from esci_mlops.systems._prompts import PromptEncoder

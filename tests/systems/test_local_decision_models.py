@@ -6,7 +6,7 @@ import torch
 from safetensors.torch import load_file
 from transformers import AutoTokenizer, Qwen3_5Model, pipeline
 
-from esci_mlops.designs import FOUR_WAY, ORDINAL, QUESTIONS, YES_NO
+from esci_mlops.core.designs import FOUR_WAY, ORDINAL, QUESTIONS, YES_NO
 from esci_mlops.systems import Pair, make_scorer
 from esci_mlops.systems._decision._protocol import probabilities, record
 from tests.support.app import write_plan

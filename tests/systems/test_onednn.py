@@ -4,7 +4,7 @@ import pytest
 import torch
 from transformers import AutoModelForSequenceClassification
 
-from esci_mlops.systems._onednn import multiply_with_onednn, onednn_is_available
+from esci_mlops.runtime.onednn import multiply_with_onednn, onednn_is_available
 from tests.support.models import MINILM
 
 

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from esci_mlops.designs import FOUR_WAY, NONE
+from esci_mlops.core.designs import FOUR_WAY, NONE
 from esci_mlops.systems import Pair, make_scorer
 from tests.support.app import required_module
 from tests.support.language_models import SMOLLM

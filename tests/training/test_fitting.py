@@ -8,10 +8,10 @@ from scipy.stats import spearmanr
 
 from esci_mlops.systems import Pair, make_scorer
 from esci_mlops.training import Hyperparameters, load_recipe
-from esci_mlops.training._fitting import Fitting, training_steps
-from esci_mlops.training._learner import Learner
-from esci_mlops.training._losses import fit_temperature, pair_weights, pairwise_losses
-from esci_mlops.training._splits import load_splits
+from esci_mlops.training.fitting import Fitting, training_steps
+from esci_mlops.training.learner import Learner
+from esci_mlops.training.losses import fit_temperature, pair_weights, pairwise_losses
+from esci_mlops.training.splits import load_splits
 from tests.support.training import save_base, shop, write_recipe
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from esci_mlops.errors import UserError
+from esci_mlops.core.errors import UserError
 from esci_mlops.training import load_recipe
 from tests.support.training import write_recipe
 

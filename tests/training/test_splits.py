@@ -1,10 +1,10 @@
 import pandas as pd
 import pytest
 
-from esci_mlops.errors import UserError
-from esci_mlops.queries import normalised
+from esci_mlops.core.errors import UserError
+from esci_mlops.core.queries import normalised
 from esci_mlops.training import load_recipe
-from esci_mlops.training._splits import load_splits
+from esci_mlops.training.splits import load_splits
 from tests.support.training import shop
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import torch
 
-from esci_mlops.training._fitting import Fitting
+from esci_mlops.training.fitting import Fitting
 from tests.support.app import command_line, mlflow_run, wait_until
 from tests.support.training import aliases, provenance, save_base, shop, write_recipe
 

@@ -3,8 +3,9 @@
 import json
 from typing import Any
 
-from esci_mlops.designs import Design, state
-from esci_mlops.systems._base import ANY_PAIR, Pair
+from esci_mlops.core.designs import Design, state
+from esci_mlops.core.text import Pair
+from esci_mlops.systems._base import ANY_PAIR
 
 # Clef reads the id, so it is part of the prompt.
 QUESTION_ID = "relevance"

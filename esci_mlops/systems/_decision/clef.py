@@ -9,12 +9,13 @@ from typing import Any
 import torch
 from pydantic import PositiveInt
 
-from esci_mlops.designs import QUESTIONS, Design
-from esci_mlops.errors import UserError
-from esci_mlops.systems._base import Answers, Pace, Pair, Scorer, Settings
-from esci_mlops.systems._checkpoint import is_commit
+from esci_mlops.core.designs import QUESTIONS, Design
+from esci_mlops.core.errors import UserError
+from esci_mlops.core.text import Pair
+from esci_mlops.runtime.checkpoint import is_commit
+from esci_mlops.runtime.local import LocalModel, LocalSettings, in_batches
+from esci_mlops.systems._base import Answers, Pace, Scorer, Settings
 from esci_mlops.systems._decision._protocol import option_ids, record, wording
-from esci_mlops.systems._local import LocalModel, LocalSettings, in_batches
 from esci_mlops.systems._prompts import Defuser
 
 _RELEASED_CODE = "joint_schema_model.py"
@@ -71,7 +72,7 @@ class Clef(Scorer):
         checkpoint = self._local.checkpoint
         return [
             f"It runs {_RELEASED_CODE} of {checkpoint.model} (revision {checkpoint.revision[:12]}) "
-            "on this machine. Read that file, and allow it with --trust-remote-code."
+            "on this machine. Read that file, and allow it with `trust_remote_code=`."
         ]
 
     @torch.inference_mode()

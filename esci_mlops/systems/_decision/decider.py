@@ -9,10 +9,11 @@ import torch
 from pydantic import PositiveInt
 from safetensors.torch import load_file
 
-from esci_mlops.designs import QUESTIONS, Design, state
-from esci_mlops.errors import UserError
-from esci_mlops.systems._base import ANY_PAIR, Answers, Pace, Pair, Scorer, Settings
-from esci_mlops.systems._local import LocalModel, LocalSettings, in_batches, padded
+from esci_mlops.core.designs import QUESTIONS, Design, state
+from esci_mlops.core.errors import UserError
+from esci_mlops.core.text import Pair
+from esci_mlops.runtime.local import LocalModel, LocalSettings, in_batches, padded
+from esci_mlops.systems._base import ANY_PAIR, Answers, Pace, Scorer, Settings
 from esci_mlops.systems._prompts import CHATML, PromptEncoder, Tokens
 
 _SYSTEM = (

@@ -8,14 +8,15 @@ from typing import Any, Literal
 
 from pydantic import PositiveInt
 
-from esci_mlops.designs import Design
-from esci_mlops.errors import UserError
-from esci_mlops.systems._base import Answers, Backend, Pair, Settings
-from esci_mlops.systems._checkpoint import Checkpoint
+from esci_mlops.core.designs import Design
+from esci_mlops.core.errors import UserError
+from esci_mlops.core.text import Pair
+from esci_mlops.core.usage import Usage
+from esci_mlops.runtime.checkpoint import Checkpoint
+from esci_mlops.runtime.local import LocalModel, LocalSettings
+from esci_mlops.systems._base import Answers, Backend, Settings
 from esci_mlops.systems._endpoint import EndpointSettings
-from esci_mlops.systems._local import LocalModel, LocalSettings
 from esci_mlops.systems._prompts import PromptEncoder, Tokens
-from esci_mlops.systems._usage import Usage
 
 MAX_NEW_TOKENS = 96
 Render = Callable[[Pair], str]

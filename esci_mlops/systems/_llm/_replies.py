@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from esci_mlops.designs import Design
+from esci_mlops.core.designs import Design
 
 
 def reply_schema(design: Design) -> dict[str, Any]:

@@ -9,11 +9,12 @@ from typing import Any
 
 import torch
 
-from esci_mlops.designs import Design
-from esci_mlops.systems._base import Answers, Pace, Pair
+from esci_mlops.core.designs import Design
+from esci_mlops.core.text import Pair
+from esci_mlops.runtime.local import batches_by_length, in_batches, padded
+from esci_mlops.systems._base import Answers, Pace
 from esci_mlops.systems._llm._engine import MAX_NEW_TOKENS, LocalEngine, Render, Replies
 from esci_mlops.systems._llm._replies import allowed_replies
-from esci_mlops.systems._local import batches_by_length, in_batches, padded
 from esci_mlops.systems._prompts import Tokens
 
 

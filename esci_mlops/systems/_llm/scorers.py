@@ -8,17 +8,18 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import softmax
 
-from esci_mlops.designs import FOUR_WAY, QUESTIONS, YES_NO, Design, state
-from esci_mlops.errors import UserError
-from esci_mlops.systems._base import ANY_PAIR, Answers, Pair, Scorer
+from esci_mlops.core.designs import FOUR_WAY, QUESTIONS, YES_NO, Design, state
+from esci_mlops.core.errors import UserError
+from esci_mlops.core.text import Pair
+from esci_mlops.core.usage import Usage
+from esci_mlops.runtime.local import LocalModel
+from esci_mlops.systems._base import ANY_PAIR, Answers, Scorer
 from esci_mlops.systems._llm._engine import Engine, LanguageModelSettings, Render
 from esci_mlops.systems._llm._replies import stated_probabilities
 from esci_mlops.systems._llm._server import ServerEngine
 from esci_mlops.systems._llm._transformers import TransformersEngine
 from esci_mlops.systems._llm._vllm import VllmEngine, vllm_is_installed
-from esci_mlops.systems._local import LocalModel
 from esci_mlops.systems._prompts import CHATML
-from esci_mlops.systems._usage import Usage
 
 _PREFILL = "Best answer: ["
 _REPLY_TOKENS = 20

@@ -1,0 +1,1 @@
+"""What any program needs: folders, processes, files of settings and addresses."""

@@ -1,0 +1,171 @@
+"""What labels are worth, and which of them stand for Exact and for Irrelevant."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import pandas as pd
+
+from esci_mlops.core.errors import UserError
+from esci_mlops.core.judgements import Judgements, Thresholds
+from esci_mlops.core.study import ESCI_GAINS, ESCI_SPELLINGS
+from esci_mlops.data.formats.numbers import decimal
+from esci_mlops.data.spec import GRADING_SETTINGS, DataSpec
+
+Gains = str | Mapping[str, float] | None
+
+_RULES: dict[str, Callable[[float], float]] = {
+    "linear": lambda rating: rating,
+    "exponential": lambda rating: 2**rating - 1 if rating < 1000 else math.inf,
+}
+_NUMBER = re.compile(decimal())
+_FEW_GRADES = 5
+
+
+def rating_of(label: str) -> float | None:
+    return float(label) if _NUMBER.fullmatch(label) and math.isfinite(float(label)) else None
+
+
+def spelled(rating: float) -> str:
+    return f"{rating:z.12g}"
+
+
+def _spelling(label: str, esci: bool) -> str:
+    name = unicodedata.normalize("NFKC", label).lower()
+    if (rating := rating_of(name)) is not None:
+        return spelled(rating)
+    return ESCI_SPELLINGS.get(name, name) if esci else name
+
+
+def standard_labels(labels: pd.Series) -> pd.Series:
+    """One spelling for each label: `E` and `Exact` are `exact`, and `3.0` is `3`."""
+    distinct = labels.unique().tolist()
+    esci = all(_spelling(label, False) in ESCI_SPELLINGS for label in distinct)
+    return labels.map({label: _spelling(label, esci) for label in distinct})
+
+
+def grade(judgements: Judgements, gains: Gains) -> Judgements:
+    """Add each pair's gain, and whether it stands for Exact or for Irrelevant."""
+    labels = judgements.table["label"]
+    places = {label: judgements.places.get(label, judgements.name) for label in labels.unique()}
+    worth = gain_of_labels(places, gains)
+    present = {label: worth[label] for label in sorted(places)}
+    if not any(present.values()):
+        raise UserError(
+            f"{judgements.name}: every label gains 0, so no order is better than another. "
+            "Add relevant products, or change `gains=`."
+        )
+    exact, irrelevant = _ends(present, worth, judgements.thresholds)
+    table = judgements.table.assign(
+        gain=labels.map(present).astype(float),
+        is_exact=labels.isin(exact),
+        is_irrelevant=labels.isin(irrelevant),
+    )
+    best_first = dict(sorted(worth.items(), key=lambda item: -item[1]))
+    return replace(judgements, table=table, gains=best_first)
+
+
+def regrades(spec: DataSpec) -> bool:
+    """Whether the settings say anything about what labels are worth."""
+    return any(getattr(spec, name) for name in GRADING_SETTINGS)
+
+
+def regrade(stored: Judgements, spec: DataSpec) -> Judgements:
+    """Stored judgements under the gains and thresholds that are set, and otherwise their own."""
+    if not regrades(spec):
+        return stored
+    thresholds = Thresholds(
+        spec.exact_from or stored.thresholds.exact_from,
+        spec.irrelevant_up_to or stored.thresholds.irrelevant_up_to,
+    )
+    return grade(replace(stored, thresholds=thresholds), spec.gains or stored.gains)
+
+
+def gain_of_labels(places: Mapping[str, str], gains: Gains) -> dict[str, float]:
+    """The gains of the labels in `places`, which says where each first stands."""
+    worth = _worth(places, gains)
+    if bad := [label for label, gain in worth.items() if not 0 <= gain < math.inf]:
+        raise UserError(
+            f"{places.get(bad[0], '`gains=`')}: the label {bad[0]!r} would gain {worth[bad[0]]:g}. "
+            "Give it a gain of zero or more with `gains=`, or remove its rows."
+        )
+    return worth
+
+
+def _worth(places: Mapping[str, str], gains: Gains) -> dict[str, float]:
+    labels = sorted(places)
+    esci = set(labels) <= set(ESCI_GAINS)
+    if isinstance(gains, Mapping):
+        worth = {_spelling(label, esci): gain for label, gain in gains.items()}
+        if missing := [label for label in labels if label not in worth]:
+            raise UserError(
+                f"{places[missing[0]]}: `gains=` has no gain for {', '.join(missing[:10])}. "
+                "Add each, or correct the label."
+            )
+        return ESCI_GAINS | worth if esci else worth
+    if gains is not None and gains not in _RULES:
+        raise UserError(
+            f"Unknown gains {gains!r}. Use linear, exponential or a map such as Good=1,Bad=0."
+        )
+    if esci and gains is None:
+        return dict(ESCI_GAINS)
+    ratings = {label: rating for label in labels if (rating := rating_of(label)) is not None}
+    if len(ratings) < len(labels):
+        # The odd one out is more likely the mistake than the first in the alphabet.
+        letters = [label for label in labels if label in ESCI_SPELLINGS]
+        usual = letters if len(ratings) < len(letters) < len(labels) else ratings
+        odd = next(label for label in places if label not in usual)
+        example = ",".join(f"{label[:40]}=..." for label in labels[:6])
+        raise UserError(
+            f"{places[odd]}: the label {odd[:80]!r} has no gain. "
+            f"Correct it, or give every label's gain: `gains=` {example!r}"
+        )
+    return {label: _RULES[gains or "linear"](rating) for label, rating in ratings.items()}
+
+
+def _ends(
+    present: dict[str, float], worth: dict[str, float], thresholds: Thresholds
+) -> tuple[set[str], set[str]]:
+    """The labels that stand for Exact, and those that stand for Irrelevant."""
+    ratings = {label: rating for label in present if (rating := rating_of(label)) is not None}
+    numeric, esci = len(ratings) == len(present), set(present) <= set(ESCI_GAINS)
+    levels = ratings if numeric else present
+
+    def level(label: str, option: str) -> float:
+        name = _spelling(label, esci)
+        if (found := rating_of(name) if numeric else worth.get(name)) is None:
+            choices = "a rating" if numeric else f"one of {', '.join(worth)}"
+            raise UserError(f"{option} {label!r} is not a label of this data. Give {choices}.")
+        return found
+
+    exact, irrelevant = ({"exact"}, {"irrelevant"}) if esci else _default_ends(present, ratings)
+    if thresholds.exact_from is not None:
+        least = level(thresholds.exact_from, "`exact_from=`")
+        exact = {label for label in levels if levels[label] >= least}
+    if thresholds.irrelevant_up_to is not None:
+        most = level(thresholds.irrelevant_up_to, "`irrelevant_up_to=`")
+        irrelevant = {label for label in levels if levels[label] <= most}
+        if None not in thresholds and least <= most:
+            raise UserError("`irrelevant_up_to=` must be below `exact_from=`. Change one of them.")
+        return exact - irrelevant, irrelevant
+    return exact, irrelevant - exact
+
+
+def _default_ends(gains: dict[str, float], ratings: dict[str, float]) -> tuple[set[str], set[str]]:
+    """The best and the worst labels, and the averages that lie close to them."""
+    best, worst = max(gains.values()), min(gains.values())
+    exact = {label for label, gain in gains.items() if gain == best}
+    irrelevant = {label for label, gain in gains.items() if gain == worst}
+    if len(ratings) < len(gains):
+        return exact, irrelevant
+    top, bottom = max(ratings.values()), min(ratings.values())
+    if top - bottom > 1:  # Whole grades: an average counts as the grade that it rounds to.
+        least, most = math.floor(top + 0.5) - 0.5, math.floor(bottom + 0.5) + 0.5
+    elif len(ratings) > _FEW_GRADES:  # A continuous scale: the same share as half a grade of 0-3.
+        least, most = top - (top - bottom) / 6, bottom + (top - bottom) / 6
+    else:
+        return exact, irrelevant
+    exact |= {label for label, rating in ratings.items() if rating >= least}
+    return exact, irrelevant | {label for label, rating in ratings.items() if rating < most}

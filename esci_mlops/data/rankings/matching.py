@@ -1,0 +1,138 @@
+"""Which judged query and pair each imported result belongs to."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from esci_mlops.core.errors import UserError
+from esci_mlops.core.wording import counted
+from esci_mlops.data import NO_LOCALE, Judgements, Table, composed, default_pair_ids, lookalike
+
+Positions = NDArray[np.intp]
+
+_REMEDY = "Write the ids as the judgements do, or check `data=` and `prediction_columns=`."
+
+
+def matched(results: Table, judgements: Judgements, notes: list[str]) -> pd.DataFrame:
+    """The results of judged queries, under the judged data's ids. Unjudged ones have no label."""
+    judged = judgements.table
+    by_locale = "locale" in results.rows and list(judgements.by_locale) != [NO_LOCALE]
+    locale = ["locale"] if by_locale else []
+    if by_locale:
+        results = replace(
+            results, rows=results.rows.assign(locale=results.rows["locale"].str.lower())
+        )
+    queries = results.rows.columns.intersection(["query_id", "query"]).tolist()
+    if queries and "product_id" in results.rows:
+        # Of a file with both, the column that finds more pairs: its ids may be another tool's.
+        name = max(queries, key=lambda name: _count(judged, results, [*locale, name, "product_id"]))
+        key = [*locale, name, "product_id"]
+    else:
+        key = [*locale, "pair_id"]
+    for name in key:
+        results.require(name, "a result")
+    _refuse_repeats(results, key)
+    _refuse_ambiguity(results, judged, key)
+
+    pair = _positions(judged, results.rows, key)
+    query_key = [name for name in key if name != "product_id"]
+    query = _positions(judged, results.rows, query_key)
+    _refuse_mismatch(results, judgements, key, query, pair)
+    if (strays := query < 0).any():
+        notes.append(_left_out(results.rows.loc[strays, query_key], judged))
+
+    rows, query, pair = results.rows[~strays], query[~strays], pair[~strays]
+    ids = judged[["locale", "pair_id", "query_id", "product_id", "label"]]
+    table = ids.iloc[np.where(pair >= 0, pair, query)].set_axis(rows.index)
+    if (unjudged := pair < 0).any():
+        table = table.assign(
+            product_id=table["product_id"].mask(unjudged, rows["product_id"]),
+            pair_id=table["pair_id"].mask(
+                unjudged, default_pair_ids(table["query_id"], rows["product_id"])
+            ),
+            label=table["label"].mask(unjudged),
+        )
+    return table
+
+
+def _left_out(strays: pd.DataFrame, judged: pd.DataFrame) -> str:
+    name, count = strays.columns[-1], len(strays.drop_duplicates())
+    what = counted(count, "pair") if name == "pair_id" else counted(count, "query", "queries")
+    alike = lookalike(set(judged[name].tolist()), set(strays[name].tolist()))
+    example = (
+        f"{alike[1]!r} (the judged one is {alike[0]!r})" if alike else repr(strays[name].iloc[0])
+    )
+    return f"Left out the results of {what} that the judged data does not have, such as {example}."
+
+
+def _keys(rows: pd.DataFrame, key: list[str]) -> pd.MultiIndex:
+    return pd.MultiIndex.from_arrays([composed(rows[name]) for name in key])
+
+
+def _positions(judged: pd.DataFrame, rows: pd.DataFrame, key: list[str]) -> Positions:
+    """The first judged row that agrees with each result in `key`, or -1."""
+    keys = _keys(judged, key)
+    firsts = np.flatnonzero(~keys.duplicated())
+    found = keys[firsts].get_indexer(_keys(rows, key))
+    return np.where(found >= 0, firsts[found], -1)
+
+
+def _count(judged: pd.DataFrame, results: Table, key: list[str]) -> tuple[int, bool]:
+    """Pairs found by a key. If both find as many, ids are the safer."""
+    both = {"query", "query_id"} <= set(results.rows.columns)
+    return int((_positions(judged, results.rows, key) >= 0).sum()) if both else 0, "query_id" in key
+
+
+def _refuse_repeats(results: Table, key: list[str]) -> None:
+    keys = _keys(results.rows, key)
+    if not (repeated := keys.duplicated()).any():
+        return
+    pair = keys[int(repeated.argmax())]
+    first, second = results.rows.index[keys.isin([pair])][:2]
+    named = " and ".join(f"{name} {value!r}" for name, value in zip(key, pair, strict=True))
+    raise UserError(
+        f"{results.where}, {results.rows.index.name}s {first} and {second} both list {named}. "
+        "Keep one result for each pair, and one system in each file."
+    )
+
+
+def _refuse_ambiguity(results: Table, judged: pd.DataFrame, key: list[str]) -> None:
+    """A query's text, or an id without its locale, may stand for several judged queries."""
+    shared = [name for name in key if name != "product_id"]
+    queries = judged[list(dict.fromkeys([*shared, "locale", "query_id"]))].drop_duplicates()
+    twice = queries[queries.duplicated(shared, keep=False)]
+    if twice.empty or not (meant := _positions(twice, results.rows, shared) >= 0).any():
+        return
+    place, value = results.first(pd.Series(meant), shared[-1])
+    locales = twice.loc[twice[shared[-1]] == value, "locale"]
+    remedy = "locale" if "locale" not in key and locales.nunique() > 1 else "query_id"
+    raise UserError(
+        f"{place}: the {shared[-1]} {value!r} stands for more than one judged query. "
+        f"Add a {remedy} column."
+    )
+
+
+def _refuse_mismatch(
+    results: Table, judgements: Judgements, key: list[str], query: Positions, pair: Positions
+) -> None:
+    """Ids that have nothing in common, or that differ only as exports change them."""
+    judged, rows = judgements.table, results.rows
+    for name in key:
+        candidates = rows[name][query >= 0] if name == "product_id" else rows[name]
+        ours, theirs = (composed(ids).unique().tolist() for ids in (judged[name], candidates))
+        example = lookalike(set(ours), set(theirs))
+        if theirs and set(ours).isdisjoint(theirs):
+            example = example or (ours[0], theirs[0])
+        if example:
+            place = results.first(composed(rows[name]) == example[1], name)[0]
+            raise UserError(
+                f"{place}: the {name} {example[1]!r} matches none in {judgements.name}, which has "
+                f"{example[0]!r}. {_REMEDY}"
+            )
+    if (pair < 0).all():
+        raise UserError(
+            f"{results.where} has no judged pair: it starts with {rows[key].iloc[0].to_dict()}, "
+            f"and {judgements.name} with {judged[key].iloc[0].to_dict()}. {_REMEDY}"
+        )

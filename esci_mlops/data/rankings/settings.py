@@ -1,0 +1,23 @@
+"""The settings of `import`."""
+
+from typing import Annotated, Literal
+
+from pydantic import NonNegativeFloat, StringConstraints
+
+from esci_mlops.core.records import Record
+from esci_mlops.data import Headers
+
+# Other commands take lists of names with commas.
+_Name = Annotated[str, StringConstraints(strip_whitespace=True, pattern="^[^,]+$", max_length=200)]
+
+
+class RankingSpec(Record):
+    """Each is described by its option, in `cli/import_.py`."""
+
+    predictions: str
+    name: _Name | None = None
+    prediction_columns: Headers = {}
+    order_by: Literal["score", "rank"] | None = None
+    design: Literal["four-way", "ordinal", "yes-no", "none"] | None = None
+    judged_only: bool = False
+    usd_per_1k_queries: NonNegativeFloat | None = None

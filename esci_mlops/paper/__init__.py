@@ -1,0 +1,1 @@
+"""The study's released files and its numbered tables."""

@@ -1,0 +1,1 @@
+"""Checkpoints, devices and batching, for scoring and training alike."""

@@ -1,0 +1,177 @@
+"""What the kinds that run a model in this process share: device, precision and memory."""
+
+import gc
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+import torch
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from esci_mlops.core.errors import UserError
+from esci_mlops.core.records import Record
+from esci_mlops.core.usage import Hosting
+from esci_mlops.runtime.checkpoint import Checkpoint
+from esci_mlops.runtime.onednn import multiply_with_onednn
+
+Row = TypeVar("Row")
+_MOST_STREAMS = 8  # More would queue for the interpreter.
+
+
+class LocalSettings(Record):
+    """
+    Attributes:
+        batch_tokens: The most tokens in one forward pass, padding included.
+        gpu_memory_gb: What the model needs, if it is too large to fall back to a CPU.
+    """
+
+    model: str
+    revision: str | None = None
+    device: str = Field("auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
+    precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    batch_tokens: PositiveInt | None = None
+    gpu_memory_gb: PositiveFloat | None = None
+
+
+class LocalModel:
+    """A checkpoint's place on this machine."""
+
+    def __init__(self, settings: LocalSettings) -> None:
+        self._settings = settings
+        self.checkpoint = Checkpoint.resolve(settings.model, settings.revision)
+        wants_gpu = torch.cuda.is_available() or settings.gpu_memory_gb
+        automatic = "cuda" if wants_gpu and str(settings.precision) != "int8" else "cpu"
+        self.device = torch.device(automatic if settings.device == "auto" else settings.device)
+        self.on_gpu = self.device.type != "cpu"
+        self.precision: str = settings.precision
+        if settings.precision == "auto":
+            # GPUs before Ampere only emulate bfloat16, slowly.
+            fast = self._has_cuda() and torch.cuda.get_device_capability(self.device) >= (8, 0)
+            self.precision = "bfloat16" if fast else "float32"
+        loaded_as = "float32" if self.precision == "int8" else self.precision
+        self.dtype: torch.dtype = getattr(torch, loaded_as)
+        # A CPU is fastest while a batch stays in its cache; a GPU needs filling.
+        self.batch_tokens = settings.batch_tokens or (32_768 if self.on_gpu else 512)
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return self.checkpoint.identity | {"precision": self.precision, "on": self.device.type}
+
+    @property
+    def hosting(self) -> Hosting:
+        if not self.on_gpu:
+            return Hosting.this_cpu()
+        name = torch.cuda.get_device_name(self.device) if self._has_cuda() else self.device
+        return Hosting(f"GPU: {name}", gpus=1)
+
+    def problems(self, gpus: int = 1) -> list[str]:
+        return self._device_problems(gpus) or self.checkpoint.problems()
+
+    def _device_problems(self, gpus: int) -> list[str]:
+        needed = self._settings.gpu_memory_gb
+        if self.device.type == "mps" and not torch.backends.mps.is_available():
+            return ["This machine has no Apple GPU. Set `device: cpu`."]
+        if self.device.type != "cuda":
+            return []
+        if not self._has_cuda():
+            size = f" with {needed:g} GB" if needed else ""
+            return [f"It needs a GPU{size}, and none was found. Use one, or set `device: cpu`."]
+        present = torch.cuda.get_device_properties(self.device).total_memory / 1e9 * gpus
+        if needed and present < needed:
+            return [
+                f"It needs {needed:g} GB of GPU memory and has {present:.0f}. Use a larger GPU, "
+                "or lower `gpu_memory_gb` for a smaller model."
+            ]
+        return []
+
+    def load(self, model_class: Any, **options: Any) -> Any:
+        """The model, ready to score. Weights that the checkpoint lacks would be random."""
+        from transformers.utils import logging
+
+        logging.disable_progress_bar()
+        if self.on_gpu and self._settings.gpu_memory_gb:
+            options["device_map"] = self.device  # It may not fit in the host's memory.
+        model, report = model_class.from_pretrained(
+            **self.checkpoint.location,
+            dtype=self.dtype,
+            output_loading_info=True,
+            trust_remote_code=False,
+            **options,
+        )
+        if missing := sorted(report["missing_keys"]):
+            raise UserError(
+                f"{self.checkpoint.model} has no weights for {', '.join(missing[:3])}, so its "
+                "scores would be noise. Give a checkpoint that was trained for this kind."
+            )
+        return self.place(model).eval()
+
+    def place(self, model: Any) -> Any:
+        # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise
+        # fetching fresh pages for every activation can take a quarter of a CPU's time.
+        torch.empty(31 * 2**20, dtype=torch.uint8)
+        if not self.on_gpu and self.precision == "float32":
+            multiply_with_onednn(model)
+        return model.to(self.device)
+
+    def tokenizer(self) -> Any:
+        return self.checkpoint.tokenizer()
+
+    def free_memory(self) -> None:
+        gc.collect()
+        if self._has_cuda():
+            torch.cuda.empty_cache()
+
+    def _has_cuda(self) -> bool:
+        return self.device.type == "cuda" and (self.device.index or 0) < torch.cuda.device_count()
+
+
+def batches_by_length(lengths: Sequence[int], batch_tokens: int) -> Iterator[list[int]]:
+    """Positions grouped by similar length, longest first, so that little is spent on padding."""
+    order = sorted(range(len(lengths)), key=lambda position: -lengths[position])
+    start = 0
+    while start < len(order):
+        size = max(1, batch_tokens // lengths[order[start]])
+        yield order[start : start + size]
+        start += size
+
+
+def in_batches(
+    forward: Callable[[list[Row]], torch.Tensor],
+    rows: Sequence[Row],
+    lengths: Sequence[int],
+    batch_tokens: int,
+    spread: Callable[..., Iterable[torch.Tensor]] = map,
+) -> torch.Tensor:
+    """`forward` of every row, in the rows' order, computed on batches of similar length."""
+    batches = list(batches_by_length(lengths, batch_tokens))
+    inputs = [[rows[position] for position in batch] for batch in batches]
+    outputs = torch.cat(list(spread(forward, inputs)))
+    return outputs[torch.tensor([position for batch in batches for position in batch]).argsort()]
+
+
+def in_streams(forward: Callable[[Row], torch.Tensor], batches: list[Row]) -> list[torch.Tensor]:
+    """`map` for inference on a CPU. Cores that share one small batch keep waiting for each
+    other, so each takes whole batches instead."""
+    threads = torch.get_num_threads()
+    streams = min(threads, len(batches), _MOST_STREAMS)
+    if streams == 1:
+        return list(map(forward, batches))
+
+    def take_share_of_threads() -> None:
+        torch.get_num_threads()  # A thread's first call sets its default, which would undo this.
+        torch.set_num_threads(threads // streams)
+
+    try:
+        with ThreadPoolExecutor(streams, initializer=take_share_of_threads) as pool:
+            return list(pool.map(torch.inference_mode()(forward), batches))
+    finally:
+        torch.set_num_threads(threads)
+
+
+def padded(rows: Sequence[Sequence[int]], value: int, side: str = "right") -> torch.Tensor:
+    width = max(map(len, rows))
+    table = np.full((len(rows), width), value, np.int64)
+    for line, row in zip(table, rows, strict=True):
+        line[slice(len(row)) if side == "right" else slice(width - len(row), width)] = row
+    return torch.from_numpy(table)

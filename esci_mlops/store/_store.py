@@ -1,0 +1,173 @@
+"""The tracking store, its experiment, and the life of runs in it."""
+
+import getpass
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from mlflow import MlflowClient
+from mlflow.entities import Run
+from mlflow.exceptions import MlflowException
+
+from esci_mlops import __version__
+from esci_mlops._plumbing.processes import is_dead, this_process
+from esci_mlops._plumbing.store_address import (
+    creation_lock,
+    sqlite_file,
+    tracking_uri,
+    without_password,
+)
+from esci_mlops.core.errors import UserError
+from esci_mlops.core.events import tell
+from esci_mlops.store._run import OpenRun
+
+FORMAT = 1
+FORMAT_TAG = "esci_mlops.format"
+PARENT_TAG = "mlflow.parentRunId"
+_PROCESS_TAG = "esci_mlops.process"
+
+
+class Store:
+    """One experiment of the store. Nothing is opened or created until it is needed.
+
+    Under `mlflow run`, the launcher's run is the launch and its experiment is used.
+    """
+
+    def __init__(self, experiment: str | None = None, uri: str | None = None) -> None:
+        self.uri = tracking_uri(uri)
+        self._launchers_run = os.environ.get("MLFLOW_RUN_ID")
+        self._asked_for = experiment
+        self._experiment_id: str | None = None
+
+    @cached_property
+    def client(self) -> MlflowClient:
+        try:
+            with creation_lock(self.uri):
+                return MlflowClient(self.uri)
+        except MlflowException as error:
+            raise UserError(
+                f"Cannot open the MLflow store {without_password(self.uri)}: {error.message}\n"
+                "Set MLFLOW_TRACKING_URI to a database or a server, or unset it."
+            ) from None
+
+    @property
+    def exists(self) -> bool:
+        file = sqlite_file(self.uri)
+        return file is None or file.exists()
+
+    def experiment_id(self, create: bool = True) -> str | None:
+        if self._experiment_id is None and (create or self.exists):
+            self._experiment_id = self._find_experiment(create)
+        return self._experiment_id
+
+    @contextmanager
+    def launch(self, command: str, params: Mapping[str, Any]) -> Iterator[OpenRun]:
+        """The run of a whole command, under which its other runs nest."""
+        self._close_abandoned_runs()
+        self.experiment_id()
+        run_id = self._launchers_run or self._create_run(command, {})
+        self._launchers_run = None
+        with self._until_ended(run_id) as run:
+            # The launcher has logged its parameters with shell quotes, and they cannot change.
+            logged = self.client.get_run(run_id).data.params
+            run.log(
+                params={name: value for name, value in params.items() if name not in logged},
+                tags={"command": command, **_our_tags()},
+            )
+            yield run
+
+    @contextmanager
+    def nested(self, parent: OpenRun, name: str, tags: Mapping[str, str]) -> Iterator[OpenRun]:
+        run_id = self._create_run(name, {**tags, PARENT_TAG: parent.id})
+        with self._until_ended(run_id) as run:
+            yield run
+
+    def search(self, condition: str, experiment_ids: list[str] | None = None) -> list[Run]:
+        """The runs that meet a condition, newest first, by default in this experiment.
+
+        Users' text must never be part of the condition: filter the result instead.
+        """
+        experiment_ids = experiment_ids or list(filter(None, [self.experiment_id(create=False)]))
+        runs: list[Run] = []
+        token = None
+        while experiment_ids and token != "":
+            page = self.client.search_runs(experiment_ids, condition, page_token=token)
+            runs.extend(page)
+            token = page.token or ""
+        return runs
+
+    @contextmanager
+    def download(self, run_id: str, artifact: str) -> Iterator[Path]:
+        with TemporaryDirectory() as folder:
+            try:
+                path = self.client.download_artifacts(run_id, artifact, folder)
+            except (MlflowException, OSError) as error:
+                raise UserError(
+                    f"Cannot read {artifact} of run {run_id}: {error} "
+                    "Restore the store's artifact folder, or score again."
+                ) from None
+            yield Path(path)
+
+    def _find_experiment(self, create: bool) -> str | None:
+        if self._launchers_run:
+            launchers = str(self.client.get_run(self._launchers_run).info.experiment_id)
+            if self._asked_for not in (None, used := self.client.get_experiment(launchers).name):
+                tell(f"Using the launcher's experiment {used!r}; --experiment-name changes it.")
+            return launchers
+        name = self._asked_for or os.environ.get("MLFLOW_EXPERIMENT_NAME")
+        if not name:
+            return os.environ.get("MLFLOW_EXPERIMENT_ID", "0")
+        experiment = self.client.get_experiment_by_name(name)
+        if experiment is None:
+            return self._create_experiment(name) if create else None
+        if experiment.lifecycle_stage != "active":
+            raise UserError(
+                f"The experiment {name!r} is deleted. Choose another name, or run "
+                f"`mlflow experiments restore -x {experiment.experiment_id}`."
+            )
+        return str(experiment.experiment_id)
+
+    def _create_experiment(self, name: str) -> str:
+        try:
+            return self.client.create_experiment(name)
+        except MlflowException:
+            if made_meanwhile := self.client.get_experiment_by_name(name):
+                return str(made_meanwhile.experiment_id)
+            raise
+
+    def _create_run(self, name: str, tags: Mapping[str, str]) -> str:
+        tags = {"mlflow.user": getpass.getuser(), **tags, **_our_tags()}
+        run = self.client.create_run(str(self.experiment_id()), tags=tags, run_name=name[:250])
+        return str(run.info.run_id)
+
+    @contextmanager
+    def _until_ended(self, run_id: str) -> Iterator[OpenRun]:
+        run = OpenRun(self.client, run_id)
+        try:
+            yield run
+        except BaseException as error:
+            failed = isinstance(error, Exception)
+            run.log(tags={"error": str(error)[:5000] if failed else "Interrupted."})
+            self.client.set_terminated(run_id, "FAILED" if failed else "KILLED")
+            raise
+        self.client.set_terminated(run_id)
+
+    def _close_abandoned_runs(self) -> None:
+        """Close the runs that killed processes on this host left open, in any experiment."""
+        experiments = [experiment.experiment_id for experiment in self.client.search_experiments()]
+        condition = f"attributes.status = 'RUNNING' and tags.`{_PROCESS_TAG}` != ''"
+        for run in self.search(condition, experiments):
+            if is_dead(run.data.tags[_PROCESS_TAG]):
+                self.client.set_terminated(run.info.run_id, "KILLED")
+
+
+def _our_tags() -> dict[str, str]:
+    return {
+        FORMAT_TAG: str(FORMAT),
+        "esci_mlops.version": __version__,
+        _PROCESS_TAG: this_process(),
+    }

@@ -1,0 +1,177 @@
+"""A base model with a head for the data's classes, on its device."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from transformers import AutoConfig, AutoModelForSequenceClassification
+from transformers.utils import logging
+
+from esci_mlops.core.errors import UserError, raise_together, validated
+from esci_mlops.core.study import ESCI_GAINS, ESCI_SPELLINGS
+from esci_mlops.runtime.local import LocalModel, LocalSettings
+from esci_mlops.runtime.pair_reader import PairReader, Tokens
+from esci_mlops.systems import Pair
+from esci_mlops.training.losses import Classes, Floats, fit_slopes
+from esci_mlops.training.recipe import Recipe
+
+_PAIRS_TO_FIT_THE_HEAD = 256
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Judged pairs with their tokens, and each one's class and query as a number."""
+
+    pairs: pd.DataFrame
+    tokens: list[Tokens]
+    classes: Classes
+    queries: Classes
+
+    def __getitem__(self, rows: Classes) -> "Examples":
+        tokens = [self.tokens[row] for row in rows]
+        return Examples(self.pairs.iloc[rows], tokens, self.classes[rows], self.queries[rows])
+
+
+class Learner:
+    """Weights stay in float32; on a GPU the passes run in bfloat16.
+
+    Args:
+        base: The hub name or folder that the recipe's `base` stands for.
+        gains: The classes, in the order of the head's outputs.
+    """
+
+    def __init__(
+        self, recipe: Recipe, base: str, revision: str | None, gains: dict[str, float]
+    ) -> None:
+        settings = recipe.model_dump(include={"device", "precision", "batch_tokens"})
+        settings |= {"model": base, "revision": revision}
+        self.local = LocalModel(validated(LocalSettings, settings, "Recipe"))
+        raise_together(self.local.problems(), "Training cannot start:")
+        self.recipe = recipe
+        self.gains = gains
+        self.model: Any = None
+        self._base_labels = self.local.checkpoint.output_names()
+        self.local.checkpoint.require_room(recipe.max_length)
+        try:
+            self._reader = PairReader(self.local, recipe.max_length)
+        except (OSError, ValueError) as error:
+            raise self._unusable(error) from error
+
+    @property
+    def base_can_rank(self) -> bool:
+        return len(self._base_labels) == 1 or bool(self._base_gains)
+
+    @property
+    def is_large(self) -> bool:
+        """At least the size of BERT-base."""
+        return bool(self.local.checkpoint.config.get("hidden_size", 0) >= 768)
+
+    def examples(self, pairs: pd.DataFrame) -> Examples:
+        tokens, _ = self._reader.encode(list(map(Pair, pairs["query"], pairs["product_text"])))
+        classes = pd.Index(list(self.gains)).get_indexer(pd.Index(pairs["label"]))
+        queries = pairs.groupby(["locale", "query_id"]).ngroup().to_numpy(copy=True)
+        return Examples(pairs, tokens, classes, queries.astype(np.int64))
+
+    def start(self, training: Examples) -> None:
+        """Load the base anew and give it its first head."""
+        self.close()
+        torch.manual_seed(self.recipe.seed)
+        self.model = self.local.place(self._load_base())
+        # A dense gradient of the whole vocabulary for each small batch is slow on a CPU.
+        self.model.get_input_embeddings().sparse = not self.local.on_gpu
+        name, old = self._head()
+        head = torch.nn.Linear(old.in_features, len(self.gains), device=self.local.device)
+        torch.nn.init.normal_(head.weight, std=0.02)
+        torch.nn.init.zeros_(head.bias)
+        if self.recipe.head == "base":
+            self._inherit(head, old, training)
+        self.model.set_submodule(name, head)
+        self.model.config.id2label = dict(enumerate(self.gains))
+        self.model.config.label2id = {label: index for index, label in enumerate(self.gains)}
+        self.model.config.gains = self.gains
+
+    def logits(self, tokens: Sequence[Tokens]) -> torch.Tensor:
+        half = self.local.precision == "bfloat16"
+        with torch.autocast(self.local.device.type, torch.bfloat16, enabled=half):
+            return self._reader.logits(self.model, tokens).float()
+
+    def densify_gradients(self) -> None:
+        for weights in self.model.parameters():
+            if weights.grad is not None and weights.grad.is_sparse:
+                weights.grad = weights.grad.to_dense()
+
+    @torch.no_grad()
+    def predict(self, examples: Examples) -> Floats:
+        self.model.eval()
+        return self.logits(examples.tokens).cpu().double().numpy()
+
+    @torch.no_grad()
+    def save(self, folder: Path, temperature: float) -> None:
+        """The temperature becomes part of the head, so that any reader gets calibrated logits."""
+        for weights in self._head()[1].parameters():
+            weights.div_(temperature)
+        self.model.save_pretrained(folder)
+        self._reader.tokenizer.save_pretrained(folder)
+
+    def close(self) -> None:
+        self.model = None
+        self.local.free_memory()
+
+    @property
+    def _base_gains(self) -> dict[str, float]:
+        """The base's classes in the order of its outputs, if their worth is known."""
+        if gains := self.local.checkpoint.config.get("gains"):
+            return {label: gains[label] for label in self._base_labels}
+        labels = [ESCI_SPELLINGS.get(label.lower(), "") for label in self._base_labels]
+        return {key: ESCI_GAINS[key] for key in labels} if set(labels) == set(ESCI_GAINS) else {}
+
+    @torch.no_grad()
+    def _inherit(self, head: torch.nn.Linear, old: torch.nn.Linear, training: Examples) -> None:
+        """Start from what the base knows: its classes, else its ranking, else the label prior."""
+        known = list(self._base_gains)
+        old_bias = old.weight.new_zeros(old.out_features) if old.bias is None else old.bias
+        if set(self.gains) <= set(known):
+            mix, offsets = np.eye(len(known))[list(map(known.index, self.gains))], np.zeros(1)
+        elif self.base_can_rank:
+            worth = np.array(list(self._base_gains.values()))
+            direction = worth - worth.mean() if known else np.ones(1)
+            drawn = np.random.default_rng(self.recipe.seed).permutation(len(training.tokens))
+            sample = training[drawn[:_PAIRS_TO_FIT_THE_HEAD]]
+            gains = np.array(list(self.gains.values()))
+            slopes, offsets = fit_slopes(self.predict(sample) @ direction, sample.classes, gains)
+            mix = np.outer(slopes, direction)
+        else:
+            counts = np.bincount(training.classes, minlength=len(self.gains)) + 1
+            head.bias.copy_(torch.tensor(np.log(counts / counts.sum())))
+            return
+        head.weight.copy_(old.weight.new_tensor(mix) @ old.weight)
+        head.bias.copy_(old.weight.new_tensor(mix) @ old_bias + old.weight.new_tensor(offsets))
+
+    def _head(self) -> tuple[str, torch.nn.Linear]:
+        *_, last = (m for m in self.model.named_modules() if isinstance(m[1], torch.nn.Linear))
+        return last[0], last[1]
+
+    def _load_base(self) -> Any:
+        logging.disable_progress_bar()
+        logging.set_verbosity_error()  # It would warn that an encoder has no head yet.
+        location = self.local.checkpoint.location | {"trust_remote_code": False}
+        try:
+            config = AutoConfig.from_pretrained(**location)
+            # Attention dropout would rule out the fused attention kernel on a CPU.
+            for name in {"attention_dropout", "attention_probs_dropout_prob"} & set(vars(config)):
+                setattr(config, name, 0.0)
+            return AutoModelForSequenceClassification.from_pretrained(
+                **location, config=config, dtype=torch.float32
+            )
+        except Exception as error:  # Model libraries raise anything at all.
+            raise self._unusable(error) from error
+
+    def _unusable(self, error: Exception) -> UserError:
+        return UserError(
+            f"Cannot load {self.recipe.base} ({type(error).__name__}: {str(error)[:300]}). "
+            "Give `base=` a whole checkpoint of an encoder."
+        )

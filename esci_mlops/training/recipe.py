@@ -1,0 +1,124 @@
+"""Recipes: what to start from, how to train it, and what to search."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, Literal, Self
+
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
+
+from esci_mlops._plumbing.presets import anchored_model, over_preset_prices
+from esci_mlops._plumbing.yaml_files import find_yaml, read_yaml
+from esci_mlops.core.errors import UserError, unknown, validated
+from esci_mlops.core.records import Record
+from esci_mlops.core.usage import Prices
+from esci_mlops.data import DataSpec
+
+DEFAULT_RECIPE = "default"
+
+
+class Hyperparameters(Record):
+    """What a search may vary.
+
+    Attributes:
+        warmup: The share of the steps over which the learning rate rises.
+        rank_weight: The weight of the pairwise loss beside the cross-entropy.
+        group_size: How many pairs of one query stay together when the pairs are shuffled.
+    """
+
+    learning_rate: PositiveFloat = 3e-5
+    epochs: PositiveInt = 2
+    batch_size: PositiveInt = 32
+    weight_decay: NonNegativeFloat = 0.01
+    warmup: float = Field(default=0.06, ge=0, le=1)
+    max_grad_norm: PositiveFloat = 1.0
+    rank_weight: NonNegativeFloat = 1.0
+    group_size: PositiveInt = 16
+
+
+class Range(Record):
+    low: float
+    high: float
+    log: bool = False
+
+    def __contains__(self, value: float) -> bool:
+        return self.low <= value <= self.high
+
+    @model_validator(mode="after")
+    def _is_ordered(self) -> Self:
+        if self.low > self.high or (self.log and self.low <= 0):
+            raise ValueError("`low` must not be above `high`, and with `log` must be above 0")
+        return self
+
+
+class Recipe(DataSpec):
+    """docs/training.md describes each setting."""
+
+    name: str = "reranker"
+    base: str
+    revision: str | None = None
+    head: Literal["base", "fresh"] = "base"
+    max_length: int = Field(256, ge=8)
+    hyperparameters: Hyperparameters = Hyperparameters()
+    validation_share: float = Field(0.15, gt=0, lt=0.5)
+    test_share: float = Field(0.15, gt=0, lt=0.5)
+    evaluations_per_epoch: PositiveInt = 1
+    patience: PositiveInt | None = 3
+    calibrate: bool = True
+    esci_pairs: PositiveInt = 50_000
+    trials: NonNegativeInt = 0
+    trial_pairs: PositiveInt = 10_000
+    search: dict[str, Range | list[float]] = {}
+    device: str = "auto"
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    batch_tokens: PositiveInt | None = None
+    checkpoint_minutes: NonNegativeFloat = 3
+    prices: Prices
+
+    @field_validator("name")
+    @classmethod
+    def _fits_in_a_uri(cls, name: str) -> str:
+        if not re.fullmatch(r"\w[\w.-]{0,199}", name):
+            raise ValueError("use only letters, digits, hyphens, dots and underscores")
+        return name
+
+    @model_validator(mode="after")
+    def _can_be_searched(self) -> Self:
+        if self.trials and not self.search:
+            raise ValueError("there is nothing to search. Add a `search`, or give `trials=0`")
+        for name, space in self.search.items():
+            if name not in Hyperparameters.model_fields:
+                raise ValueError(unknown("hyperparameter", name, Hyperparameters.model_fields)[:-1])
+            for value in [space.low, space.high] if isinstance(space, Range) else space or [None]:  # type: ignore[list-item]
+                validated(Hyperparameters, {name: value}, "The recipe's `search`")
+        return self
+
+
+def load_recipe(name: str | None = None, overrides: Mapping[str, Any] | None = None) -> Recipe:
+    """A recipe by path or by name, with the command line's options laid over it."""
+    options = {key: value for key, value in (overrides or {}).items() if value is not None}
+    path = find_yaml(name or DEFAULT_RECIPE, "training", "recipe")
+    written = DataSpec.anchored(read_yaml(path), path.parent)
+    if "base" in written:
+        written["base"] = anchored_model(written["base"], path.parent)
+    if "base" in options:
+        written.pop("revision", None)
+
+    fixed = {key: options.pop(key) for key in Hyperparameters.model_fields if key in options}
+    parts = {key: written.get(key) or {} for key in ("hyperparameters", "search", "prices")}
+    if wrong := [key for key, part in parts.items() if not isinstance(part, dict)]:
+        raise UserError(f"{path}: write `{wrong[0]}` as `name: value` lines.")
+    merged = {
+        "hyperparameters": parts["hyperparameters"] | fixed,
+        # What the user has fixed is no longer searched.
+        "search": {key: space for key, space in parts["search"].items() if key not in fixed},
+        "prices": over_preset_prices(parts["prices"]),
+    }
+    return validated(Recipe, written | options | merged, f"Recipe {name or DEFAULT_RECIPE}")

@@ -1,0 +1,151 @@
+"""The search for hyperparameters: Optuna trials as nested runs."""
+
+import warnings
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+import optuna
+from optuna.trial import FrozenTrial, Trial, TrialState
+
+from esci_mlops._plumbing.spreadsheets import write_csv
+from esci_mlops.core.errors import UserError
+from esci_mlops.core.events import tell
+from esci_mlops.core.wording import counted
+from esci_mlops.store import OpenRun, Store
+from esci_mlops.systems import Usage
+from esci_mlops.training.fitting import Evaluation, FailedTrainingError, Fitting
+from esci_mlops.training.learner import Examples, Learner
+from esci_mlops.training.recipe import Hyperparameters, Range
+from esci_mlops.training.trials import SharedStudy
+from esci_mlops.workflows._training_runs import log_evaluation, training_cost
+
+
+class Search:
+    """It is given no test query."""
+
+    def __init__(
+        self, learner: Learner, training: Examples, validation: Examples, study: SharedStudy
+    ) -> None:
+        self._learner = learner
+        self._recipe = learner.recipe
+        self._training = _whole_queries(training, self._recipe.trial_pairs, self._recipe.seed)
+        self._validation = validation
+        self._shared = study
+        self._study = study.optuna
+
+    @property
+    def usage(self) -> Usage:
+        """Of every trial, whichever launch ran it."""
+        trials = self._study.trials
+        return sum((Usage(*trial.user_attrs.get("usage", ())) for trial in trials), Usage())
+
+    def run(self, store: Store, launch: OpenRun) -> Hyperparameters | None:
+        """Run the trials that are still owed, and give the best one's hyperparameters, unless
+        other processes have trials to finish."""
+        if done := self._shared.done():
+            tell(f"Resuming the search after {counted(done, 'trial')}; `fresh=` starts it anew.")
+        with closing(self._shared.owed_trials()) as trials:
+            for trial in trials:
+                outcome = self._try(trial, store, launch)
+                tell(f"[{self._shared.done()}/{self._recipe.trials}] {outcome}")
+        if self._shared.running_elsewhere():
+            return None
+        self._log_study(launch)
+        if not self._completed:
+            errors = [t.user_attrs["error"] for t in self._study.trials if "error" in t.user_attrs]
+            raise UserError(f"Every trial failed. {''.join(errors[-1:])}")
+        launch.log(tags={"best_trial": self._study.best_trial.user_attrs["run_id"]})
+        return self._recipe.hyperparameters.model_copy(update=self._study.best_params)
+
+    @property
+    def _completed(self) -> list[FrozenTrial]:
+        return self._study.get_trials(states=[TrialState.COMPLETE])
+
+    def _try(self, trial: Trial, store: Store, launch: OpenRun) -> str:
+        values = {key: _suggest(trial, key, space) for key, space in self._recipe.search.items()}
+        settings = self._recipe.hyperparameters.model_copy(update=values)
+        fitting = Fitting(self._learner, settings)
+        tags = {"command": "train", "trial": str(trial.number)}
+        try:
+            with store.nested(launch, f"trial {trial.number}", tags) as run:
+                trial.set_user_attr("run_id", run.id)
+                run.log(params=settings.model_dump())
+                state = self._fit(fitting, settings, trial, run)
+        except FailedTrainingError as error:
+            trial.set_user_attr("error", str(error))
+            self._study.tell(trial, state=TrialState.FAIL)
+            outcome = f"failed. {error}"
+        else:
+            value = fitting.kept.validation_ndcg_at_10
+            self._study.tell(trial, value if state == TrialState.COMPLETE else None, state)
+            outcome = f"validation nDCG@10 {value:.4f}, {state.name.lower()}"
+        return f"{' '.join(f'{key}={value:.3g}' for key, value in values.items())}: {outcome}"
+
+    def _fit(
+        self, fitting: Fitting, settings: Hyperparameters, trial: Trial, run: OpenRun
+    ) -> TrialState:
+        def report(evaluation: Evaluation) -> None:
+            log_evaluation(run, evaluation)
+            # Counted in evaluations, which fall on the same epochs whatever the batch size.
+            trial.report(evaluation.validation_ndcg_at_10, len(fitting.history))
+            trial.set_user_attr("usage", fitting.usage.amounts())
+            if evaluation.epoch < settings.epochs and trial.should_prune():
+                raise optuna.TrialPruned
+
+        state = TrialState.FAIL
+        try:
+            fitting.run(self._training, self._validation, report)
+            state = TrialState.COMPLETE
+        except optuna.TrialPruned:
+            state = TrialState.PRUNED
+        finally:
+            trial.set_user_attr("usage", fitting.usage.amounts())
+            cost = training_cost(fitting.usage, self._learner)
+            run.log(metrics=cost, tags={"trial_state": state.name.lower()})
+        run.log(metrics={"objective": fitting.kept.validation_ndcg_at_10})
+        return state
+
+    def _log_study(self, launch: OpenRun) -> None:
+        import matplotlib
+
+        matplotlib.use("agg")
+        from matplotlib import pyplot
+        from optuna.visualization.matplotlib import (
+            plot_optimization_history,
+            plot_param_importances,
+        )
+
+        results = {trial.value for trial in self._completed}
+        plots: dict[str, Callable[..., Any]] = {}
+        if results:
+            plots["optimisation_history.png"] = plot_optimization_history
+        if len(results) > 1:
+            plots["parameter_importances.png"] = plot_param_importances
+        with launch.artifacts() as folder, warnings.catch_warnings(), matplotlib.rc_context():
+            warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
+            trials = self._study.trials_dataframe(("number", "state", "value", "params"))
+            run_ids = [trial.user_attrs.get("run_id", "") for trial in self._study.trials]
+            write_csv(trials.assign(run_id=run_ids), folder / "trials.csv")
+            for name, plot in plots.items():
+                figure = plot(self._study, target_name="Validation nDCG@10").figure
+                figure.savefig(folder / name, bbox_inches="tight")
+                pyplot.close(figure)
+
+
+def _suggest(trial: Trial, name: str, space: Range | list[float]) -> float:
+    whole = Hyperparameters.model_fields[name].annotation is int
+    if isinstance(space, list):
+        return trial.suggest_categorical(name, list(map(int, space)) if whole else space)
+    if whole:
+        return trial.suggest_int(name, int(space.low), int(space.high), log=space.log)
+    return trial.suggest_float(name, space.low, space.high, log=space.log)
+
+
+def _whole_queries(examples: Examples, pairs: int, seed: int) -> Examples:
+    """Randomly drawn queries, until they hold so many pairs."""
+    sizes = np.bincount(examples.queries)
+    order = np.random.default_rng(seed).permutation(len(sizes))
+    drawn = order[sizes[order].cumsum() - sizes[order] < pairs]
+    return examples[np.flatnonzero(np.isin(examples.queries, drawn))]
