@@ -3,10 +3,10 @@
 Nothing here imports MLflow, and torch loads only with a kind that needs it.
 """
 
+from esci_mlops.core.failures import RateLimitError, TransientError, UnavailableError
 from esci_mlops.core.text import Pair
 from esci_mlops.core.usage import UNKNOWN, Hosting, Tariff, Usage
 from esci_mlops.systems._base import Answers, Pace, Scorer, Settings
-from esci_mlops.systems._errors import RateLimitError, TransientError, UnavailableError
 from esci_mlops.systems._kinds import KINDS, make_scorer
 
 __all__ = [

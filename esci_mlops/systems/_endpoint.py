@@ -2,25 +2,21 @@
 
 import json
 import os
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from datetime import timedelta
-from email.utils import parsedate_to_datetime
 from typing import Annotated, Any
 
 import httpx
 from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat
 
 from esci_mlops._plumbing.environment import LOOPBACK
+from esci_mlops._plumbing.http import JsonService, is_transient
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.records import Record
 from esci_mlops.core.usage import UNKNOWN, Hosting, Tariff
 from esci_mlops.systems._base import Backend, Pace
-from esci_mlops.systems._errors import RateLimitError, TransientError, UnavailableError
 
-_MAX_REPLY_BYTES = 32 * 2**20
-_CLOUDFLARE_ALLOWANCE_SPENT = 4006
+_CLOUDFLARE_ALLOWANCE_SPENT = (3036, 4006)
 
 
 def _plain_url(text: str) -> str:
@@ -111,62 +107,23 @@ class Endpoint(Backend):
         return found
 
     def load(self) -> None:
-        self._client = httpx.Client(
-            headers={"Authorization": f"Bearer {self._key}"} if self._key else {},
-            timeout=self._settings.timeout_seconds,
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=None),
-            trust_env=self._host not in LOOPBACK,
-        )
+        headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
+        timeout = self._settings.timeout_seconds
+        self._service = JsonService(self.url, headers, timeout, self._remedy, self._redacted)
 
     def close(self) -> None:
-        self._client.close()
+        self._service.close()
 
-    @contextmanager
-    def post(self, body: dict[str, Any], route: str = "") -> Iterator[Any]:
+    def post(self, body: dict[str, Any], route: str = "") -> AbstractContextManager[Any]:
         """Send once, and yield the JSON reply. If reading it fails, it was a wrong answer."""
-        response, content = self._exchange(self.url.rstrip("/") + route, body)
-        if not response.is_success:
-            raise self._failure(response, content)
-        try:
-            yield json.loads(content)
-        except (LookupError, TypeError, ValueError, AttributeError) as error:
-            message = f"{self._host} gave a wrong answer ({type(error).__name__}: {error})."
-            raise TransientError(self._redacted(message)) from None
-        except UserError as error:
-            raise type(error)(self._redacted(str(error))) from None
+        return self._service.request("POST", route, json=body)
 
-    def _exchange(self, url: str, body: dict[str, Any]) -> tuple[httpx.Response, bytes]:
-        deadline = time.monotonic() + self._settings.timeout_seconds
-        content = bytearray()
-        try:
-            with self._client.stream("POST", url, json=body) as response:
-                # httpx times each read, so a reply that trickles would never run out of time.
-                for chunk in response.iter_bytes():
-                    content += chunk
-                    if time.monotonic() > deadline or len(content) > _MAX_REPLY_BYTES:
-                        raise httpx.ReadTimeout("the reply did not end")
-        except httpx.HTTPError as error:
-            unsent = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
-            message = f"No reply from {self._host} ({type(error).__name__}: {error})."
-            raise TransientError(self._redacted(message), maybe_billed=not unsent) from None
-        return response, bytes(content)
-
-    def _failure(self, response: httpx.Response, content: bytes) -> Exception:
-        status = response.status_code
-        detail = " ".join(self._redacted(content.decode(errors="replace")).split())[:300]
-        said = f"{self._host} answered {status}: {detail}"
+    def _remedy(self, status: int, content: bytes) -> str | None:
         if status in (401, 403):
-            remedy = f"Check the key in {self._settings.api_key_env or '`api_key_env`'}."
-        elif status == 402 or _quota_is_spent(content):
-            remedy = "The quota is spent. Top it up or wait, then run the same command again."
-        elif status == 429:
-            return RateLimitError(said, _retry_after(response.headers, 0.5), maybe_billed=False)
-        elif status == 408 or status >= 500:
-            refused = status in (503, 529)
-            return TransientError(said, _retry_after(response.headers, 0), not refused)
-        else:
-            remedy = "Check the system's `url` and `model`."
-        return UnavailableError(f"{said} {remedy}")
+            return f"Check the key in {self._settings.api_key_env or '`api_key_env`'}."
+        if status == 402 or _quota_is_spent(content):
+            return "The quota is spent. Top it up or wait, then run the same command again."
+        return None if is_transient(status) else "Check the system's `url` and `model`."
 
     def _redacted(self, text: str) -> str:
         for spelling in (self._key, json.dumps(self._key)[1:-1].replace("/", "\\/")):
@@ -187,16 +144,6 @@ def _variable(name: str | None) -> str:
 def _quota_is_spent(content: bytes) -> bool:
     """Vendors send 429 for this too, and waiting a moment will not help."""
     with suppress(LookupError, TypeError, ValueError):
-        if json.loads(content)["errors"][0]["code"] == _CLOUDFLARE_ALLOWANCE_SPENT:
+        if json.loads(content)["errors"][0]["code"] in _CLOUDFLARE_ALLOWANCE_SPENT:
             return True
     return b"insufficient_quota" in content
-
-
-def _retry_after(headers: httpx.Headers, default: float) -> float:
-    with suppress(KeyError, ValueError):
-        return float(headers["retry-after-ms"]) / 1000
-    with suppress(KeyError, ValueError):
-        return float(headers["retry-after"])
-    with suppress(KeyError, ValueError):
-        return parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
-    return default

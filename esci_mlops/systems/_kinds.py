@@ -12,6 +12,7 @@ KINDS = {
     "random": "_random:RandomOrder",
     "bm25": "_bm25:Bm25",
     "cross-encoder": "_cross_encoder:CrossEncoder",
+    "bi-encoder": "_bi_encoder:BiEncoder",
     "decision": "_decision.api:DecisionApi",
     "decider": "_decision.decider:Decider",
     "clef": "_decision.clef:Clef",

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import tenacity
 
-from esci_mlops.scoring import _dispatch
+from esci_mlops._plumbing import pacing
 from tests.support.app import command_line, free_port, wait_until, write_plan
 from tests.support.service import KEY, decide
 from tests.support.tables import small_shop
@@ -22,7 +22,7 @@ PRICE = 0.042 / 1e6
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(_dispatch, "_BACKOFF", tenacity.wait_none())
+    monkeypatch.setattr(pacing, "BACKOFF", tenacity.wait_none())
 
 
 @pytest.fixture

@@ -7,12 +7,12 @@ import numpy as np
 from pydantic import NonNegativeInt
 
 from esci_mlops.core.designs import QUESTIONS, Design
+from esci_mlops.core.failures import UnavailableError
 from esci_mlops.core.text import Pair
 from esci_mlops.core.usage import Usage
 from esci_mlops.systems._base import Answers, Scorer, Settings
 from esci_mlops.systems._decision._protocol import QUESTION_ID, probabilities, record, wording
 from esci_mlops.systems._endpoint import Endpoint, EndpointSettings, reported
-from esci_mlops.systems._errors import UnavailableError
 
 
 class DecisionApiSettings(Settings, EndpointSettings):

@@ -1,4 +1,4 @@
-"""How a scorer fails, beyond a plain `UserError`, which ends only the run at hand."""
+"""How a model or a service fails, beyond a plain `UserError`, which ends only the run at hand."""
 
 from esci_mlops.core.errors import UserError
 
