@@ -15,7 +15,15 @@ if "PYTEST_XDIST_WORKER" in os.environ:
 ROOT = Path(__file__).parent.parent
 pytest_plugins = [
     f"tests.support.{name}"
-    for name in ("browser", "language_models", "models", "servers", "service", "training")
+    for name in (
+        "browser",
+        "language_models",
+        "models",
+        "opensearch",
+        "servers",
+        "service",
+        "training",
+    )
 ]
 
 settings.register_profile(
