@@ -1,8 +1,6 @@
 """BM25 as the study defines it: every pair of the locale is a document."""
 
-import re
-from collections.abc import Callable, Sequence
-from typing import Literal
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -13,42 +11,25 @@ from rank_bm25 import BM25Okapi
 from scipy import sparse
 
 from esci_mlops.core.designs import Design
+from esci_mlops.core.errors import UserError
+from esci_mlops.core.judgements import NO_LOCALE
 from esci_mlops.core.text import Pair
+from esci_mlops.core.tokens import Tokenizer, TokenRule, tokenizer
 from esci_mlops.systems._base import Answers, Scorer, Settings
 
 Integers = NDArray[np.int64]
-Tokenizer = Callable[[str], list[str]]
 
 _BATCH = 25_000
-_WORD = re.compile(r"\w+")
-# Kana, ideographs (with extension A and the compatibility block), half-width katakana, Hangul.
-_CJK_RUN = re.compile("([\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\uff66-\uff9f가-힣]+)")
-
-
-def words(text: str) -> list[str]:
-    return _WORD.findall(text.lower())
-
-
-def words_and_bigrams(text: str) -> list[str]:
-    """Words, with each run of Chinese, Japanese or Korean split into overlapping pairs.
-
-    >>> words_and_bigrams("ステンレス水筒500ml 革")
-    ['ステ', 'テン', 'ンレ', 'レス', 'ス水', '水筒', '500ml', '革']
-    """
-    if text.isascii() or not _CJK_RUN.search(text):
-        return words(text)
-    tokens: list[str] = []
-    for word in words(text):
-        for index, part in enumerate(_CJK_RUN.split(word)):
-            if index % 2 and len(part) > 1:
-                tokens.extend(map(str.__add__, part, part[1:]))
-            elif part:
-                tokens.append(part)
-    return tokens
 
 
 class Bm25Settings(Settings):
-    tokens: Literal["words", "bigrams"] = "bigrams"
+    """
+    Attributes:
+        language: A code such as `de`, for data whose locale does not say it.
+    """
+
+    tokens: TokenRule = "bigrams"
+    language: str = ""
     k1: float = Field(1.5, gt=0)
     b: float = Field(0.75, ge=0, le=1)
 
@@ -74,8 +55,14 @@ class Bm25(Scorer):
     settings_type = Bm25Settings
     settings: Bm25Settings
 
+    def in_locale(self, locale: str) -> "Bm25":
+        language = self.settings.language or locale
+        if self.settings.tokens == "language" and language == NO_LOCALE:
+            raise UserError("The data has no locale to take stems from. Set it, as `language: en`.")
+        return Bm25(self.settings.model_copy(update={"language": language}))
+
     def _answer(self, pairs: Sequence[Pair], design: Design) -> Answers:
-        tokenize = words if self.settings.tokens == "words" else words_and_bigrams
+        tokenize = tokenizer(self.settings.tokens, self.settings.language)
         queries = pa.array([pair.query for pair in pairs], pa.large_string()).dictionary_encode()
         query_tokens = _tokenized(queries.dictionary, tokenize)
         vocabulary = query_tokens.flatten().unique().sort()

@@ -5,6 +5,7 @@
 random: {kind: random, seeds: 20, seconds_per_pair: 0.000001}
 bm25: {kind: bm25, tokens: bigrams, seconds_per_pair: 0.00004}
 bm25-words: {kind: bm25, tokens: words, seconds_per_pair: 0.00004}
+bm25-language: {kind: bm25, tokens: language, seconds_per_pair: 0.00004}
 
 minilm: &minilm
   kind: cross-encoder

@@ -49,3 +49,33 @@ def test_unsegmented_text_matches_only_with_bigrams(query, match, other):
 
 def test_no_words_is_a_finite_tie():
     assert scores([("!!!", "red shoe"), ("!!!", "")], b=1) == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("query", "match", "other"),
+    [
+        ("पानी", "पानी की बोतल", "पेन"),
+        ("cafe", "Café molido", "Taza roja"),
+        ("istanbul", "İSTANBUL kupa", "Mavi kupa"),
+        ("nike", "✔️Nike™ Air", "Puma"),
+        ("ขวด", "ขวดน้ำ", "เสื้อ"),
+    ],
+)
+def test_marks_and_accents_do_not_hide_a_match(query, match, other):
+    first, second = scores([(query, match), (query, other)])
+    assert first > second == 0
+
+
+def test_japanese_and_the_studys_words_are_not_folded():
+    pairs = [("usb cafe", "ＵＳＢ Café 水筒"), ("usb cafe", "財布")]
+    assert scores(pairs, language="jp") == scores(pairs, tokens="words") == [0, 0]
+
+
+def test_stems_follow_the_locale_unless_a_language_is_given():
+    pairs = [Pair("camisetas", "Camiseta roja"), Pair("camisetas", "Taza")]
+
+    def first(locale, **settings):
+        scorer = make_scorer("bm25", {"kind": "bm25", "tokens": "language", **settings})
+        return scorer.in_locale(locale).score(pairs, NONE).values[0, 0]
+
+    assert first("es") == first("zh", language="es") > first("zh") == 0
