@@ -135,7 +135,7 @@ class Scorer(ABC):
 
     def warm_up(self) -> None:
         """A device's first pass pays for starting its kernels, which is not scoring."""
-        self._answer([Pair("a", "b")], self.designs[0])
+        self.answer([Pair("a", "b")], self.designs[0])
 
     def estimate(self, pairs: Sequence[Pair], design: Design) -> Usage:
         """The tokens that one call with these pairs should take, without a tokenizer."""
@@ -149,7 +149,7 @@ class Scorer(ABC):
         started, cpu_started = time.perf_counter(), time.process_time()
         busy_started = self._clock.start()
         try:
-            answers = self._answer(pairs, design)
+            answers = self.answer(pairs, design)
         finally:
             busy_seconds = self._clock.stop() - busy_started
         usage = replace(
@@ -167,4 +167,4 @@ class Scorer(ABC):
         return replace(answers, usage=usage)
 
     @abstractmethod
-    def _answer(self, pairs: Sequence[Pair], design: Design) -> Answers: ...
+    def answer(self, pairs: Sequence[Pair], design: Design) -> Answers: ...

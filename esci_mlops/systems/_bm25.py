@@ -54,6 +54,7 @@ class _Matches(BM25Okapi):  # type: ignore[misc]
 class Bm25(Scorer):
     settings_type = Bm25Settings
     settings: Bm25Settings
+    scope = "locale"
 
     def in_locale(self, locale: str) -> "Bm25":
         language = self.settings.language or locale
@@ -61,7 +62,7 @@ class Bm25(Scorer):
             raise UserError("The data has no locale to take stems from. Set it, as `language: en`.")
         return Bm25(self.settings.model_copy(update={"language": language}))
 
-    def _answer(self, pairs: Sequence[Pair], design: Design) -> Answers:
+    def answer(self, pairs: Sequence[Pair], design: Design) -> Answers:
         tokenize = tokenizer(self.settings.tokens, self.settings.language)
         queries = pa.array([pair.query for pair in pairs], pa.large_string()).dictionary_encode()
         query_tokens = _tokenized(queries.dictionary, tokenize)

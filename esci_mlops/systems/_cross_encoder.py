@@ -78,7 +78,7 @@ class CrossEncoder(Scorer):
         self._local.free_memory()
 
     @torch.inference_mode()
-    def _answer(self, pairs: Sequence[Pair], design: Design) -> Answers:
+    def answer(self, pairs: Sequence[Pair], design: Design) -> Answers:
         tokens, truncated = self._reader.encode(pairs)
         logits = self._reader.logits(self._model, tokens).cpu().double()
         if design.options:

@@ -18,8 +18,9 @@ class RandomSettings(Settings):
 class RandomOrder(Scorer):
     settings_type = RandomSettings
     settings: RandomSettings
+    scope = "locale"
 
-    def _answer(self, pairs: Sequence[Pair], design: Design) -> Answers:
+    def answer(self, pairs: Sequence[Pair], design: Design) -> Answers:
         seeds = range(SEED, SEED + self.settings.seeds)
         draws = [np.random.default_rng(seed).random(len(pairs)) for seed in seeds]
         return Answers(np.array(draws).T)

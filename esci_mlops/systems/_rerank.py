@@ -36,7 +36,7 @@ class Rerank(Scorer):
     def estimate(self, pairs: Sequence[Pair], design: Design) -> Usage:
         return super().estimate(pairs, design) + Usage(billed_searches=1)
 
-    def _answer(self, pairs: Sequence[Pair], design: Design) -> Answers:
+    def answer(self, pairs: Sequence[Pair], design: Design) -> Answers:
         request = {
             "model": self.settings.model,
             "query": pairs[0].query,

@@ -39,7 +39,7 @@ def test_predictions_equal_the_local_ones_though_a_worker_is_killed(app, monkeyp
     app("score", "--plan", plan)
     local = app.predictions(system="ours")
 
-    answer, usages, killed = _scorer._Replicated._answer, [], []
+    answer, usages, killed = _scorer._Replicated.answer, [], []
 
     def answer_and_kill_the_workers_once(scorer, pairs, design):
         answers = answer(scorer, pairs, design)
@@ -50,7 +50,7 @@ def test_predictions_equal_the_local_ones_though_a_worker_is_killed(app, monkeyp
                 worker.kill()
         return answers
 
-    monkeypatch.setattr(_scorer._Replicated, "_answer", answer_and_kill_the_workers_once)
+    monkeypatch.setattr(_scorer._Replicated, "answer", answer_and_kill_the_workers_once)
     app("score", "--plan", plan, "--fresh", ADDRESS)
     assert killed
     spread = app.predictions(system="ours")

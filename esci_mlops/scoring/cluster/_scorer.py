@@ -65,9 +65,9 @@ class _Replicated(Scorer):
 
     def score(self, pairs: Sequence[Pair], design: Design) -> Answers:
         """The replica does the timing, so waiting for one costs nothing."""
-        return self._answer(pairs, design)
+        return self.answer(pairs, design)
 
-    def _answer(self, pairs: Sequence[Pair], design: Design) -> Answers:
+    def answer(self, pairs: Sequence[Pair], design: Design) -> Answers:
         import ray
 
         replica, loaded = self._next_idle()

@@ -49,7 +49,7 @@ class DecisionApi(Scorer):
         fixed = Usage(billed_tokens=self.settings.tokens_per_request * len(pairs))
         return super().estimate(pairs, design) + fixed
 
-    def _answer(self, pairs: Sequence[Pair], design: Design) -> Answers:
+    def answer(self, pairs: Sequence[Pair], design: Design) -> Answers:
         # Questions in one request can sway each other, so each pair has its own.
         (pair,) = pairs
         model = self.settings.model

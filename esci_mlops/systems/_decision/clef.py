@@ -76,7 +76,7 @@ class Clef(Scorer):
         ]
 
     @torch.inference_mode()
-    def _answer(self, pairs: Sequence[Pair], design: Design) -> Answers:
+    def answer(self, pairs: Sequence[Pair], design: Design) -> Answers:
         limit = self.settings.max_length
         records = [
             self._code.encode_record(

@@ -73,7 +73,7 @@ class Decider(Scorer):
         self._local.free_memory()
 
     @torch.inference_mode()
-    def _answer(self, pairs: Sequence[Pair], design: Design) -> Answers:
+    def answer(self, pairs: Sequence[Pair], design: Design) -> Answers:
         prompts = self._encoder(pairs, partial(_prompt, design=design))
         lengths = list(map(len, prompts.ids))
         hidden = in_batches(self._last_hidden_state, prompts.ids, lengths, self._local.batch_tokens)

@@ -102,7 +102,7 @@ class _NextToken(_LanguageModel):
             )
         return self._labels[design]
 
-    def _answer(self, pairs: Sequence[Pair], design: Design) -> Answers:
+    def answer(self, pairs: Sequence[Pair], design: Design) -> Answers:
         prompts = self._engine.encoder(pairs, self._prompt(design))
         logits = self._engine.label_logits(prompts.ids, self._label_tokens(design))
         return replace(logits, values=softmax(logits.values, axis=1), truncated=prompts.truncated)
@@ -170,7 +170,7 @@ class Generative(_LanguageModel):
         )
         return _message(self.settings, design, options, request)
 
-    def _answer(self, pairs: Sequence[Pair], design: Design) -> Answers:
+    def answer(self, pairs: Sequence[Pair], design: Design) -> Answers:
         replies = self._engine.generate(pairs, self._text(design), design)
         stated = [stated_probabilities(text, design) for text in replies.texts]
         uniform = [1 / len(design.options)] * len(design.options)
