@@ -32,22 +32,31 @@ def runs_table_link(store: Store, address: str, launch_id: str | None = None) ->
     return _link(address, f"experiments/{experiment_id}/runs", {"viewStateShareKey": key})
 
 
-def show_links(store: Store, launch_id: str, run_ids: Sequence[str] = ()) -> None:
-    """Say how to see a launch: its scored runs side by side, or else its own artifacts."""
+def links(
+    store: Store, launch_id: str, run_ids: Sequence[str] = (), artifact: str | None = None
+) -> dict[str, str]:
+    """How to see a launch, by label: its scored runs side by side, or else its own artifacts."""
     address, experiment_id = ui_address(store.uri), str(store.experiment_id())
-    tell("")
+    found = {}
     if not is_server(store.uri):
         # Another database's URI may hold a password, so it is left to MLFLOW_TRACKING_URI.
         option = ["--store", store.uri] if sqlite_file(store.uri) else []
-        tell(f"Start MLflow:  {shlex.join([sys.executable, '-m', 'esci_mlops', 'ui', *option])}")
-    if not run_ids:
+        found["Start MLflow"] = shlex.join([sys.executable, "-m", "esci_mlops", "ui", *option])
+    if artifact or not run_ids:
         page = f"experiments/{experiment_id}/runs/{launch_id}/artifacts"
-        tell(f"Results:       {_link(address, page, {})}")
-        return
-    tell(f"Runs table:    {runs_table_link(store, address, launch_id)}")
-    lists = {"runs": list(run_ids), "experiments": [experiment_id]}
-    view = {name: json.dumps(ids, separators=(",", ":")) for name, ids in lists.items()}
-    tell(f"Side by side:  {_link(address, 'compare-runs', view)}")
+        found["Results"] = _link(address, f"{page}/{quote(artifact)}" if artifact else page, {})
+    if run_ids:
+        found["Runs table"] = runs_table_link(store, address, launch_id)
+        lists = {"runs": list(run_ids), "experiments": [experiment_id]}
+        view = {name: json.dumps(ids, separators=(",", ":")) for name, ids in lists.items()}
+        found["Side by side"] = _link(address, "compare-runs", view)
+    return found
+
+
+def show_links(store: Store, launch_id: str, run_ids: Sequence[str] = ()) -> None:
+    tell("")
+    for label, text in links(store, launch_id, run_ids).items():
+        tell(f"{label + ':':<15}{text}")
 
 
 def _link(address: str, page: str, view: dict[str, str]) -> str:

@@ -23,9 +23,10 @@ from esci_mlops._plumbing.store_address import (
 )
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.events import tell
+from esci_mlops.store._relocation import relocate
 from esci_mlops.store._run import OpenRun
 
-FORMAT = 1
+FORMAT = 2
 FORMAT_TAG = "esci_mlops.format"
 PARENT_TAG = "mlflow.parentRunId"
 _PROCESS_TAG = "esci_mlops.process"
@@ -39,6 +40,8 @@ class Store:
 
     def __init__(self, experiment: str | None = None, uri: str | None = None) -> None:
         self.uri = tracking_uri(uri)
+        # Only the ambient store may have a registry elsewhere.
+        self.registry_uri = tracking_uri(uri or os.environ.get("MLFLOW_REGISTRY_URI"))
         self._launchers_run = os.environ.get("MLFLOW_RUN_ID")
         self._asked_for = experiment
         self._experiment_id: str | None = None
@@ -47,7 +50,10 @@ class Store:
     def client(self) -> MlflowClient:
         try:
             with creation_lock(self.uri):
-                return MlflowClient(self.uri)
+                client = MlflowClient(self.uri, self.registry_uri)
+                if file := sqlite_file(self.uri):
+                    relocate(file)
+                return client
         except MlflowException as error:
             raise UserError(
                 f"Cannot open the MLflow store {without_password(self.uri)}: {error.message}\n"
