@@ -1,0 +1,27 @@
+"""Settings that say where a service is, and where its key is, without holding a secret."""
+
+from contextlib import suppress
+from typing import Annotated
+
+import httpx
+from pydantic import AfterValidator
+
+
+def _plain_url(text: str) -> str:
+    with suppress(httpx.InvalidURL):
+        url = httpx.URL(text)
+        if url.userinfo or url.query:
+            raise ValueError("it is logged, so leave out ? and @; use `api_key_env` for a key")
+        if url.scheme in ("http", "https") and url.host:
+            return text
+    raise ValueError("give a whole address, starting with http:// or https://")
+
+
+def _variable_name(text: str) -> str:
+    if not (text.isidentifier() and text.isupper()):
+        raise ValueError("give the name of an environment variable, such as MY_KEY, not its value")
+    return text
+
+
+Url = Annotated[str, AfterValidator(_plain_url)]
+VariableName = Annotated[str, AfterValidator(_variable_name)]
