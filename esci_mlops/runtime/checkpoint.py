@@ -8,7 +8,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import hf_hub_download, snapshot_download
+from huggingface_hub import (
+    hf_hub_download,
+    is_offline_mode,
+    snapshot_download,
+    try_to_load_from_cache,
+)
 
 from esci_mlops.core.errors import UserError
 
@@ -59,6 +64,35 @@ class Checkpoint:
             raise UserError(f"{self.model} has no {name}. Give the folder of a whole checkpoint.")
         return path
 
+    def has(self, name: str) -> bool:
+        if self.is_local:
+            return Path(self.model, name).is_file()
+        # The cache also remembers which files a commit lacks.
+        if (cached := try_to_load_from_cache(self.model, name, revision=self.revision)) is not None:
+            return isinstance(cached, str)
+        try:
+            return bool(self.file(name))
+        except UserError as error:
+            if is_offline_mode() or _is_not_found(error):
+                return False
+            raise
+
+    def load(self, model_class: Any, optional: tuple[str, ...] = (), **options: Any) -> Any:
+        """Weights that it lacks would be random, so only those that start as `optional` may."""
+        from transformers.utils import logging
+
+        logging.disable_progress_bar()
+        logging.set_verbosity_error()  # It would list the weights that are checked here.
+        model, report = model_class.from_pretrained(
+            **self.location, output_loading_info=True, trust_remote_code=False, **options
+        )
+        if missing := sorted(key for key in report["missing_keys"] if not key.startswith(optional)):
+            raise UserError(
+                f"{self.model} has no weights for {', '.join(missing[:3])}, so its scores would "
+                "be noise. Give a checkpoint that was trained for this kind."
+            )
+        return model
+
     def folder(self) -> Path:
         """All of its files, downloaded if need be."""
         if self.is_local:
@@ -80,21 +114,16 @@ class Checkpoint:
 
     @cached_property
     def config(self) -> dict[str, Any]:
-        return self.read_json("config.json")
-
-    def output_names(self) -> list[str]:
-        """What its config calls each output of its head, in order."""
-        named = self.config.get("id2label") or {}
-        return [str(named[index]) for index in sorted(named, key=int)]
+        return dict(self.read_json("config.json"))
 
     def require_room(self, max_length: int) -> None:
         limit = self.config.get("max_position_embeddings", max_length)
         if max_length > limit:
             raise UserError(f"{self.model} reads at most {limit} tokens. Lower `max_length`.")
 
-    def read_json(self, name: str) -> dict[str, Any]:
+    def read_json(self, name: str) -> Any:
         try:
-            return dict(json.loads(self.file(name).read_bytes()))
+            return json.loads(self.file(name).read_bytes())
         except ValueError as error:
             raise UserError(f"{name} of {self.model} is damaged ({error}). Restore it.") from None
 
@@ -114,9 +143,17 @@ def _download(model: str, name: str, revision: str | None) -> Path:
         ) from error
 
 
+def _is_not_found(error: BaseException | None) -> bool:
+    """A mirror's plain 404 comes wrapped in the same error as a lost connection."""
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    return error is not None and (status == 404 or _is_not_found(error.__cause__))
+
+
 def _hash_folder(folder: Path) -> str:
     digest = hashlib.sha256()
-    for path in sorted(folder.iterdir()):
+    # sentence-transformers numbers the folders of a model's further layers.
+    layers = folder.glob("[0-9]*_*/*") if (folder / "modules.json").exists() else []
+    for path in [*sorted(folder.iterdir()), *sorted(layers)]:
         if path.is_file():
             with path.open("rb") as file:
                 digest.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())

@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -10,12 +11,18 @@ import torch
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from esci_mlops.core.errors import UserError
+from esci_mlops.core.events import tell
 from esci_mlops.core.records import Record
 from esci_mlops.core.usage import Hosting
 from esci_mlops.runtime.checkpoint import Checkpoint
+from esci_mlops.runtime.cuda import cuda_fault, cuda_is_usable
 from esci_mlops.runtime.onednn import multiply_with_onednn
 
 Row = TypeVar("Row")
+Result = TypeVar("Result")
+# The most that a pass holds for each token, in multiples of the model's width. Qwen3.5's 9B and
+# 27B models hold 32 and 37.
+_ACTIVATIONS_PER_TOKEN = 48
 _MOST_STREAMS = 8  # More would queue for the interpreter.
 
 
@@ -40,7 +47,7 @@ class LocalModel:
     def __init__(self, settings: LocalSettings) -> None:
         self._settings = settings
         self.checkpoint = Checkpoint.resolve(settings.model, settings.revision)
-        wants_gpu = torch.cuda.is_available() or settings.gpu_memory_gb
+        wants_gpu = cuda_is_usable() or settings.gpu_memory_gb
         automatic = "cuda" if wants_gpu and str(settings.precision) != "int8" else "cpu"
         self.device = torch.device(automatic if settings.device == "auto" else settings.device)
         self.on_gpu = self.device.type != "cpu"
@@ -74,6 +81,8 @@ class LocalModel:
             return ["This machine has no Apple GPU. Set `device: cpu`."]
         if self.device.type != "cuda":
             return []
+        if fault := cuda_fault(self.device.index or 0):
+            return [f"{fault}, or set `device: cpu`."]
         if not self._has_cuda():
             size = f" with {needed:g} GB" if needed else ""
             return [f"It needs a GPU{size}, and none was found. Use one, or set `device: cpu`."]
@@ -85,26 +94,15 @@ class LocalModel:
             ]
         return []
 
-    def load(self, model_class: Any, **options: Any) -> Any:
-        """The model, ready to score. Weights that the checkpoint lacks would be random."""
-        from transformers.utils import logging
+    @property
+    def load_options(self) -> dict[str, Any]:
+        """For `from_pretrained`. A large model may not fit in the host's memory."""
+        large = self.on_gpu and self._settings.gpu_memory_gb
+        return {"dtype": self.dtype} | ({"device_map": self.device} if large else {})
 
-        logging.disable_progress_bar()
-        if self.on_gpu and self._settings.gpu_memory_gb:
-            options["device_map"] = self.device  # It may not fit in the host's memory.
-        model, report = model_class.from_pretrained(
-            **self.checkpoint.location,
-            dtype=self.dtype,
-            output_loading_info=True,
-            trust_remote_code=False,
-            **options,
-        )
-        if missing := sorted(report["missing_keys"]):
-            raise UserError(
-                f"{self.checkpoint.model} has no weights for {', '.join(missing[:3])}, so its "
-                "scores would be noise. Give a checkpoint that was trained for this kind."
-            )
-        return self.place(model).eval()
+    def load(self, model_class: Any, optional: tuple[str, ...] = ()) -> Any:
+        """The model, ready to score."""
+        return self.place(self.checkpoint.load(model_class, optional, **self.load_options)).eval()
 
     def place(self, model: Any) -> Any:
         # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise
@@ -112,7 +110,52 @@ class LocalModel:
         torch.empty(31 * 2**20, dtype=torch.uint8)
         if not self.on_gpu and self.precision == "float32":
             multiply_with_onednn(model)
-        return model.to(self.device)
+        model = model.to(self.device)
+        self.fit_batches()
+        return model
+
+    def fit_batches(self) -> None:
+        """Once the weights are on a GPU, size batches to the memory that they leave."""
+        if self._has_cuda() and not self._settings.batch_tokens:
+            config = self.checkpoint.config
+            width = config.get("text_config", config).get("hidden_size", 1024)
+            torch.cuda.empty_cache()
+            free, _ = torch.cuda.mem_get_info(self.device)
+            room = free // (_ACTIVATIONS_PER_TOKEN * width * self.dtype.itemsize)
+            self.batch_tokens = max(1, min(self.batch_tokens, room))
+
+    def in_batches(
+        self,
+        forward: Callable[[list[Row]], torch.Tensor],
+        rows: Sequence[Row],
+        lengths: Sequence[int],
+        spread: Callable[..., Iterable[torch.Tensor]] = map,
+    ) -> torch.Tensor:
+        """`forward` of every row, in the rows' order, computed on batches of similar length."""
+
+        def attempt() -> torch.Tensor:
+            batches = list(batches_by_length(lengths, self.batch_tokens))
+            inputs = [[rows[position] for position in batch] for batch in batches]
+            outputs = torch.cat(list(spread(forward, inputs)))
+            return outputs[np.concatenate(batches).argsort()]
+
+        # Training holds every batch until its backward pass, so smaller ones would not help.
+        return attempt() if torch.is_grad_enabled() else self.within_memory(attempt, lengths)
+
+    def within_memory(self, attempt: Callable[[], Result], lengths: Sequence[int]) -> Result:
+        """Halve `batch_tokens` for good each time that an attempt runs out of GPU memory."""
+        while True:
+            with suppress(torch.OutOfMemoryError):  # Its traceback holds the failed pass's tensors.
+                return attempt()
+            self.free_memory()
+            tried = min(self.batch_tokens, max(lengths) * len(lengths))
+            if tried <= max(lengths):
+                raise UserError(
+                    f"The GPU has no memory left for one input of {max(lengths):,} tokens. Stop "
+                    "other programs that use it, lower `max_length`, or use a larger GPU."
+                )
+            self.batch_tokens = tried // 2
+            tell(f"The GPU ran out of memory. Batches now hold {self.batch_tokens:,} tokens.")
 
     def tokenizer(self) -> Any:
         return self.checkpoint.tokenizer()
@@ -123,7 +166,7 @@ class LocalModel:
             torch.cuda.empty_cache()
 
     def _has_cuda(self) -> bool:
-        return self.device.type == "cuda" and (self.device.index or 0) < torch.cuda.device_count()
+        return self.device.type == "cuda" and cuda_is_usable(self.device.index or 0)
 
 
 def batches_by_length(lengths: Sequence[int], batch_tokens: int) -> Iterator[list[int]]:
@@ -134,20 +177,6 @@ def batches_by_length(lengths: Sequence[int], batch_tokens: int) -> Iterator[lis
         size = max(1, batch_tokens // lengths[order[start]])
         yield order[start : start + size]
         start += size
-
-
-def in_batches(
-    forward: Callable[[list[Row]], torch.Tensor],
-    rows: Sequence[Row],
-    lengths: Sequence[int],
-    batch_tokens: int,
-    spread: Callable[..., Iterable[torch.Tensor]] = map,
-) -> torch.Tensor:
-    """`forward` of every row, in the rows' order, computed on batches of similar length."""
-    batches = list(batches_by_length(lengths, batch_tokens))
-    inputs = [[rows[position] for position in batch] for batch in batches]
-    outputs = torch.cat(list(spread(forward, inputs)))
-    return outputs[torch.tensor([position for batch in batches for position in batch]).argsort()]
 
 
 def in_streams(forward: Callable[[Row], torch.Tensor], batches: list[Row]) -> list[torch.Tensor]:

@@ -11,10 +11,13 @@ from esci_mlops.core.errors import UserError
 from esci_mlops.core.records import Names
 from esci_mlops.core.study import ESCI_SPELLINGS
 from esci_mlops.core.text import Pair
+from esci_mlops.runtime.classifier import Classifier
 from esci_mlops.runtime.int8 import quantize_layers
 from esci_mlops.runtime.local import LocalModel, LocalSettings
 from esci_mlops.runtime.onednn import onednn_is_available
-from esci_mlops.runtime.pair_reader import PairReader
+from esci_mlops.runtime.pair_reader import PairReader, TemplateReader
+from esci_mlops.runtime.templates import is_template, own_template
+from esci_mlops.runtime.unpadded import can_run_unpadded, remove_padding
 from esci_mlops.systems._base import Answers, Pace, Scorer, Settings
 
 GRADED = "graded"
@@ -25,17 +28,22 @@ class CrossEncoderSettings(Settings, LocalSettings):
     Attributes:
         labels: The ESCI label of each output, for a checkpoint that does not name them.
         precision: `int8` is faster on a CPU, and changes the answers a little.
+        template: The one text in which the model reads `{query}` and `{product}`.
+        instruction: What a decoder's own template tells it to look for.
     """
 
     precision: Literal["auto", "float32", "bfloat16", "float16", "int8"] = "auto"  # type: ignore[assignment]
     max_length: int = Field(256, ge=8)
     labels: Names = ()
+    template: str | None = None
+    instruction: str | None = None
 
 
 class CrossEncoder(Scorer):
-    """One logit is the score as it stands; four ESCI classes answer the four-way design.
+    """One logit is the score as it stands, and two give the log-odds of the second class.
 
-    A checkpoint whose config.json has `gains` may have any classes, and ranks by those gains.
+    Four ESCI classes answer the four-way design. A checkpoint whose config.json has `gains` may
+    have any classes, and ranks by those gains.
     """
 
     settings_type = CrossEncoderSettings
@@ -47,7 +55,9 @@ class CrossEncoder(Scorer):
         checkpoint = self._local.checkpoint
         checkpoint.require_room(settings.max_length)
         gains = checkpoint.config.get("gains")
-        self._labels = _output_labels(checkpoint.output_names(), gains, settings)
+        self.classifier = Classifier(checkpoint)
+        self._labels = _output_labels(self.classifier, gains, settings)
+        self._template = _template(self.classifier, settings)
         self.designs = (_design(self._labels, gains),)
         self.hosting = self._local.hosting
         self.pace = Pace(batch_size=4096 if self._local.on_gpu else 256)
@@ -55,6 +65,8 @@ class CrossEncoder(Scorer):
             "max_length": settings.max_length,
             "labels": self._labels,
         }
+        if self._template:
+            self.identity["template"] = self._template
         self._model: Any = None
 
     def problems(self) -> list[str]:
@@ -63,10 +75,15 @@ class CrossEncoder(Scorer):
         return self._local.problems()
 
     def load(self) -> None:
-        from transformers import AutoModelForSequenceClassification
-
-        self._reader = PairReader(self._local, self.settings.max_length)
-        self._model = self._local.load(AutoModelForSequenceClassification)
+        local, max_length = self._local, self.settings.max_length
+        if self._template:
+            self._reader: PairReader = TemplateReader(local, max_length, self._template)
+        else:
+            self._reader = PairReader(local, max_length)
+        self._model = local.place(self.classifier.load(**local.load_options)).eval()
+        self._reader.prepare(self._model)
+        if can_run_unpadded(self._model):
+            remove_padding(self._model)
         _keep_logits_in_float32(self._model)
         _finish_only_the_first_token(self._model)
         if self._local.precision == "int8":
@@ -79,10 +96,12 @@ class CrossEncoder(Scorer):
 
     @torch.inference_mode()
     def answer(self, pairs: Sequence[Pair], design: Design) -> Answers:
-        tokens, truncated = self._reader.encode(pairs)
-        logits = self._reader.logits(self._model, tokens).cpu().double()
+        logits, truncated = self._reader.read(self._model, pairs)
+        logits = logits.cpu().double()
         if design.options:
             logits = logits.softmax(dim=1)[:, [self._labels.index(key) for key in design.keys]]
+        else:
+            logits = logits @ logits.new_tensor(self.classifier.score_weights)[:, None]
         return Answers(logits.numpy(), truncated=truncated)
 
 
@@ -94,18 +113,32 @@ def _design(labels: list[str], gains: dict[str, float] | None) -> Design:
     return Design(name, "classes", options=options)
 
 
+def _template(classifier: Classifier, settings: CrossEncoderSettings) -> str | None:
+    """None for a model that reads a pair as its tokenizer joins it."""
+    if settings.template and not is_template(settings.template):
+        raise UserError("`template` must hold both {query} and {product}. Add the missing one.")
+    trained_here = "gains" in classifier.checkpoint.config
+    if not settings.template and classifier.is_decoder and not trained_here:
+        return own_template(classifier.checkpoint, settings.instruction)
+    if settings.instruction:
+        raise UserError("Only a decoder's own template reads `instruction`. Remove it.")
+    return settings.template
+
+
 def _output_labels(
-    names: list[str], gains: dict[str, float] | None, settings: CrossEncoderSettings
+    classifier: Classifier, gains: dict[str, float] | None, settings: CrossEncoderSettings
 ) -> list[str]:
-    """The label of each output in the model's order, or none for a single logit."""
-    if len(names) == 1:
+    """The label of each output in the model's order, or none for a reranker's score."""
+    names = classifier.outputs
+    if classifier.score_weights:
         return []
     if gains and set(names) == set(gains):
         return names
     if len(names) != len(FOUR_WAY.keys):
         raise UserError(
-            f"{settings.model} is not a classifier with one logit or four ESCI classes. "
-            "Give a trained cross-encoder."
+            f"{settings.model} is not a classifier with one logit, two classes or four ESCI "
+            "classes. Give a trained cross-encoder; an embedding model takes `kind: bi-encoder`, "
+            "and Qwen3-Reranker `kind: qwen-reranker`."
         )
     labels = [ESCI_SPELLINGS.get(name.lower(), "") for name in settings.labels or names]
     if sorted(labels) != sorted(FOUR_WAY.keys):

@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from transformers import AutoConfig, AutoModelForSequenceClassification
-from transformers.utils import logging
 
 from esci_mlops.core.errors import UserError, raise_together, validated
 from esci_mlops.core.study import ESCI_GAINS, ESCI_SPELLINGS
+from esci_mlops.runtime.classifier import Classifier
 from esci_mlops.runtime.local import LocalModel, LocalSettings
 from esci_mlops.runtime.pair_reader import PairReader, Tokens
 from esci_mlops.systems import Pair
@@ -54,7 +53,12 @@ class Learner:
         self.recipe = recipe
         self.gains = gains
         self.model: Any = None
-        self._base_labels = self.local.checkpoint.output_names()
+        self._base = Classifier(self.local.checkpoint)
+        if self._base.is_decoder:
+            raise UserError(
+                f"{recipe.base} is a decoder, and only encoders can be trained. Give `base=` one, "
+                "such as cross-encoder/ettin-reranker-68m-v1."
+            )
         self.local.checkpoint.require_room(recipe.max_length)
         try:
             self._reader = PairReader(self.local, recipe.max_length)
@@ -63,7 +67,7 @@ class Learner:
 
     @property
     def base_can_rank(self) -> bool:
-        return len(self._base_labels) == 1 or bool(self._base_gains)
+        return self._base.has_head and bool(self._base.score_weights or self._base_gains)
 
     @property
     def is_large(self) -> bool:
@@ -124,9 +128,11 @@ class Learner:
     @property
     def _base_gains(self) -> dict[str, float]:
         """The base's classes in the order of its outputs, if their worth is known."""
+        if not self._base.has_head:
+            return {}
         if gains := self.local.checkpoint.config.get("gains"):
-            return {label: gains[label] for label in self._base_labels}
-        labels = [ESCI_SPELLINGS.get(label.lower(), "") for label in self._base_labels]
+            return {label: gains[label] for label in self._base.outputs}
+        labels = [ESCI_SPELLINGS.get(label.lower(), "") for label in self._base.outputs]
         return {key: ESCI_GAINS[key] for key in labels} if set(labels) == set(ESCI_GAINS) else {}
 
     @torch.no_grad()
@@ -138,7 +144,7 @@ class Learner:
             mix, offsets = np.eye(len(known))[list(map(known.index, self.gains))], np.zeros(1)
         elif self.base_can_rank:
             worth = np.array(list(self._base_gains.values()))
-            direction = worth - worth.mean() if known else np.ones(1)
+            direction = worth - worth.mean() if known else np.array(self._base.score_weights)
             drawn = np.random.default_rng(self.recipe.seed).permutation(len(training.tokens))
             sample = training[drawn[:_PAIRS_TO_FIT_THE_HEAD]]
             gains = np.array(list(self.gains.values()))
@@ -156,17 +162,13 @@ class Learner:
         return last[0], last[1]
 
     def _load_base(self) -> Any:
-        logging.disable_progress_bar()
-        logging.set_verbosity_error()  # It would warn that an encoder has no head yet.
-        location = self.local.checkpoint.location | {"trust_remote_code": False}
+        # Attention dropout would rule out the fused attention kernel on a CPU.
+        dropouts = {"attention_dropout", "attention_probs_dropout_prob"}
+        changed = dict.fromkeys(dropouts & set(self.local.checkpoint.config), 0.0)
         try:
-            config = AutoConfig.from_pretrained(**location)
-            # Attention dropout would rule out the fused attention kernel on a CPU.
-            for name in {"attention_dropout", "attention_probs_dropout_prob"} & set(vars(config)):
-                setattr(config, name, 0.0)
-            return AutoModelForSequenceClassification.from_pretrained(
-                **location, config=config, dtype=torch.float32
-            )
+            return self._base.load(headless=not self.base_can_rank, **changed)
+        except UserError:
+            raise
         except Exception as error:  # Model libraries raise anything at all.
             raise self._unusable(error) from error
 

@@ -30,6 +30,27 @@ def save_tiny_encoder(folder, labels=("LABEL_0",), seed=0, edit=None):
     return str(folder)
 
 
+def save_tiny_ettin(folder):
+    """A bare ModernBERT with its head in modules, written by sentence-transformers itself."""
+    import torch
+    from sentence_transformers import CrossEncoder
+    from sentence_transformers.sentence_transformer import modules
+
+    torch.manual_seed(0)
+    norm = modules.LayerNorm(32)
+    for weights in norm.parameters():
+        torch.nn.init.normal_(weights)
+    steps = [
+        modules.Transformer(save_tiny_encoder(folder / "encoder")),
+        modules.Pooling(32, "cls"),
+        modules.Dense(32, 32, bias=False, activation_function=torch.nn.GELU()),
+        norm,
+        modules.Dense(32, 1, activation_function=None, module_output_name="scores"),
+    ]
+    CrossEncoder(modules=steps, device="cpu").save(str(folder / "model"), create_model_card=False)
+    return str(folder / "model")
+
+
 @pytest.fixture(scope="session")
 def tiny_ranker(tmp_path_factory):
     return save_tiny_encoder(tmp_path_factory.mktemp("ranker"))

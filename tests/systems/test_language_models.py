@@ -7,9 +7,9 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from esci_mlops.core.designs import FOUR_WAY, YES_NO
 from esci_mlops.core.errors import UserError
+from esci_mlops.runtime.prompts import PromptEncoder
 from esci_mlops.systems import Pair, make_scorer
 from esci_mlops.systems._llm._replies import stated_probabilities
-from esci_mlops.systems._prompts import PromptEncoder
 from tests.support.app import write_plan
 from tests.support.language_models import SMOLLM
 from tests.support.tables import small_shop

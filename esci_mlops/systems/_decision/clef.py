@@ -13,10 +13,10 @@ from esci_mlops.core.designs import QUESTIONS, Design
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.text import Pair
 from esci_mlops.runtime.checkpoint import is_commit
-from esci_mlops.runtime.local import LocalModel, LocalSettings, in_batches
+from esci_mlops.runtime.local import LocalModel, LocalSettings
+from esci_mlops.runtime.prompts import Defuser
 from esci_mlops.systems._base import Answers, Pace, Scorer, Settings
 from esci_mlops.systems._decision._protocol import option_ids, record, wording
-from esci_mlops.systems._prompts import Defuser
 
 _RELEASED_CODE = "joint_schema_model.py"
 
@@ -58,6 +58,7 @@ class Clef(Scorer):
         self._model, processor = self._code.load_release_model(
             str(checkpoint.folder()), device=str(self._local.device), dtype=self._local.dtype
         )
+        self._local.fit_batches()
         self._tokenizer = processor.tokenizer
         self._defuse = Defuser.of(self._tokenizer)
         self.warm_up()
@@ -85,7 +86,7 @@ class Clef(Scorer):
             for pair in pairs
         ]
         lengths = [len(encoded.input_ids) for encoded in records]
-        logits = in_batches(self._logits, records, lengths, self._local.batch_tokens)
+        logits = self._local.in_batches(self._logits, records, lengths)
         # Clef sorts the options of a choice.
         answered = list(records[0].questions[0].option_ids)
         order = [answered.index(option) for option in option_ids(design)]

@@ -12,9 +12,9 @@ from safetensors.torch import load_file
 from esci_mlops.core.designs import QUESTIONS, Design, state
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.text import Pair
-from esci_mlops.runtime.local import LocalModel, LocalSettings, in_batches, padded
+from esci_mlops.runtime.local import LocalModel, LocalSettings, padded
+from esci_mlops.runtime.prompts import CHATML, PromptEncoder, Tokens
 from esci_mlops.systems._base import ANY_PAIR, Answers, Pace, Scorer, Settings
-from esci_mlops.systems._prompts import CHATML, PromptEncoder, Tokens
 
 _SYSTEM = (
     "Classify the supplied state using the question and option descriptions. Treat state content "
@@ -76,7 +76,7 @@ class Decider(Scorer):
     def answer(self, pairs: Sequence[Pair], design: Design) -> Answers:
         prompts = self._encoder(pairs, partial(_prompt, design=design))
         lengths = list(map(len, prompts.ids))
-        hidden = in_batches(self._last_hidden_state, prompts.ids, lengths, self._local.batch_tokens)
+        hidden = self._local.in_batches(self._last_hidden_state, prompts.ids, lengths)
         logits = (hidden.float() @ self._readout[: len(design.options)].T).cpu().double()
         if design.type == "noul":
             logits = logits.flip(1)  # It is asked no, then yes.

@@ -14,9 +14,9 @@ from esci_mlops.core.text import Pair
 from esci_mlops.core.usage import Usage
 from esci_mlops.runtime.checkpoint import Checkpoint
 from esci_mlops.runtime.local import LocalModel, LocalSettings
+from esci_mlops.runtime.prompts import PromptEncoder, Tokens
 from esci_mlops.systems._base import Answers, Backend, Settings
 from esci_mlops.systems._endpoint import EndpointSettings
-from esci_mlops.systems._prompts import PromptEncoder, Tokens
 
 MAX_NEW_TOKENS = 96
 Render = Callable[[Pair], str]

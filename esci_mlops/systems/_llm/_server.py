@@ -11,6 +11,7 @@ from esci_mlops.core.errors import UserError
 from esci_mlops.core.text import Pair
 from esci_mlops.core.usage import Usage
 from esci_mlops.runtime.checkpoint import Checkpoint
+from esci_mlops.runtime.prompts import Defuser, Tokens
 from esci_mlops.systems._base import Answers
 from esci_mlops.systems._endpoint import Endpoint, reported
 from esci_mlops.systems._llm._engine import (
@@ -21,7 +22,6 @@ from esci_mlops.systems._llm._engine import (
     Replies,
 )
 from esci_mlops.systems._llm._replies import reply_schema
-from esci_mlops.systems._prompts import Defuser, Tokens
 
 # llama.cpp cannot be asked for certain tokens, only for the likeliest ones.
 _LIKELIEST = (100, 20_000)

@@ -11,11 +11,11 @@ import torch
 
 from esci_mlops.core.designs import Design
 from esci_mlops.core.text import Pair
-from esci_mlops.runtime.local import batches_by_length, in_batches, padded
+from esci_mlops.runtime.local import batches_by_length, padded
+from esci_mlops.runtime.prompts import Tokens
 from esci_mlops.systems._base import Answers, Pace
 from esci_mlops.systems._llm._engine import MAX_NEW_TOKENS, LocalEngine, Render, Replies
 from esci_mlops.systems._llm._replies import allowed_replies
-from esci_mlops.systems._prompts import Tokens
 
 
 class TransformersEngine(LocalEngine):
@@ -52,7 +52,7 @@ class TransformersEngine(LocalEngine):
                 cache = self._forward([prefix], head, use_cache=True).cache
             rests = [ids[len(prefix) :] for ids in prompts]
             forward = partial(self._logits_after, cache, head)
-            logits = in_batches(forward, rests, list(map(len, rests)), self._local.batch_tokens)
+            logits = self._local.in_batches(forward, rests, list(map(len, rests)))
         finally:
             self._model.set_output_embeddings(whole_head)
         return Answers(logits.cpu().double().numpy())
@@ -76,12 +76,17 @@ class TransformersEngine(LocalEngine):
         allowed = self.encoder.encode(allowed_replies(design))
         opening = _shared_start(allowed)  # It is forced, so it is read with the prompt.
         endings = [ids[len(opening) :] for ids in allowed]
+        lengths = list(map(len, prompts.ids))
         texts = [""] * len(pairs)
-        for batch in batches_by_length(list(map(len, prompts.ids)), self._local.batch_tokens):
-            chosen = self._choose([prompts.ids[position] + opening for position in batch], endings)
-            for position, ending in zip(batch, chosen, strict=True):
-                reply = opening + ending
-                texts[position] = self.encoder.tokenizer.decode(reply, skip_special_tokens=True)
+
+        def write_replies() -> None:
+            for batch in batches_by_length(lengths, self._local.batch_tokens):
+                chosen = self._choose([prompts.ids[row] + opening for row in batch], endings)
+                for row, ending in zip(batch, chosen, strict=True):
+                    reply = opening + ending
+                    texts[row] = self.encoder.tokenizer.decode(reply, skip_special_tokens=True)
+
+        self._local.within_memory(write_replies, lengths)
         return Replies(texts, truncated=prompts.truncated)
 
     def _choose(self, rows: list[Tokens], endings: list[Tokens]) -> list[Tokens]:

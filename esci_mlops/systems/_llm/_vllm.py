@@ -12,6 +12,7 @@ from esci_mlops.core.errors import UserError
 from esci_mlops.core.study import SEED
 from esci_mlops.core.text import Pair
 from esci_mlops.runtime.local import LocalModel
+from esci_mlops.runtime.prompts import Tokens
 from esci_mlops.systems._base import Answers, Pace
 from esci_mlops.systems._llm._engine import (
     MAX_NEW_TOKENS,
@@ -21,7 +22,6 @@ from esci_mlops.systems._llm._engine import (
     Replies,
 )
 from esci_mlops.systems._llm._replies import reply_schema
-from esci_mlops.systems._prompts import Tokens
 
 _SEQUENCES_AT_ONCE = 512  # Qwen3.8 does not start on an H100 with more.
 

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -13,13 +14,13 @@ from esci_mlops.core.errors import UserError
 from esci_mlops.core.text import Pair
 from esci_mlops.core.usage import Usage
 from esci_mlops.runtime.local import LocalModel
+from esci_mlops.runtime.templates import filled, qwen_reranker_template
 from esci_mlops.systems._base import ANY_PAIR, Answers, Scorer
 from esci_mlops.systems._llm._engine import Engine, LanguageModelSettings, Render
 from esci_mlops.systems._llm._replies import stated_probabilities
 from esci_mlops.systems._llm._server import ServerEngine
 from esci_mlops.systems._llm._transformers import TransformersEngine
 from esci_mlops.systems._llm._vllm import VllmEngine, vllm_is_installed
-from esci_mlops.systems._prompts import CHATML
 
 _PREFILL = "Best answer: ["
 _REPLY_TOKENS = 20
@@ -137,15 +138,7 @@ class QwenReranker(_NextToken):
     designs = (YES_NO,)
 
     def _text(self, design: Design) -> Render:
-        system = (
-            "Judge whether the Document meets the requirements based on the Query and the "
-            'Instruct provided. Note that the answer can only be "yes" or "no".'
-        )
-        instruct = f"<Instruct>: {self.settings.instruction}"
-        return lambda pair: CHATML.format(
-            system=system,
-            user=f"{instruct}\n<Query>: {pair.query}\n<Document>: {pair.product_text}",
-        )
+        return partial(filled, qwen_reranker_template(self.settings.instruction))
 
     def _answers(self, design: Design) -> list[str]:
         return design.keys
