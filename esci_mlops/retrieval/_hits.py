@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from esci_mlops.core.failures import TransientError, UnavailableError
+from esci_mlops.core.text import as_cell
 from esci_mlops.retrieval._base import Hit
 from esci_mlops.retrieval._settings import EngineSettings, found_at
 
@@ -22,7 +23,7 @@ def hits_of(reply: Any, settings: EngineSettings, size: int, need_titles: bool) 
     documents = list(map(settings.document, found))
     for document in documents:
         fields = {
-            f"field.{name}": _text(found_at(path, document))
+            f"field.{name}": _text(name, found_at(path, document))
             for name, path in settings.fields.items()
         }
         product_id = _product_id(document, settings.id)
@@ -47,14 +48,9 @@ def _product_id(document: Any, path: str) -> str:
     return str(value).strip()
 
 
-def _text(value: Any) -> str:
-    """A list becomes lines, as in a catalogue."""
-    if isinstance(value, list):
-        return "\n".join(filter(None, map(_text, value)))
-    if value is None or isinstance(value, str):
-        # Half of a surrogate pair is valid in JSON, and in no file that we write.
-        return (value or "").encode(errors="replace").decode().strip()
-    return json.dumps(value, ensure_ascii=False)
+def _text(name: str, value: Any) -> str:
+    """Half of a surrogate pair is valid in JSON, and in no file that we write."""
+    return as_cell(name, value).encode(errors="replace").decode()
 
 
 def _contents(content: Any) -> str:

@@ -8,7 +8,7 @@ import pytest
 
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.tokens import tokenizer
-from esci_mlops.retrieval import CatalogueSearch, _bm25, retriever_settings
+from esci_mlops.retrieval import CatalogueSearch, _index, retriever_settings
 
 
 def search(catalogue, queries, size=30, locale="us", **settings):
@@ -26,7 +26,7 @@ def ranked(found):
 
 
 def test_real_results_are_the_best_by_the_textbook_formula(real_data, monkeypatch):
-    monkeypatch.setattr(_bm25, "_BATCH", 1000)
+    monkeypatch.setattr(_index, "_BATCH", 1000)
     rows = pd.read_parquet(real_data / "esci/esci_us_100q.parquet")
     texts = dict(zip(rows["product_id"], rows["product_title"], strict=True))
     tokenize = tokenizer()
@@ -55,6 +55,7 @@ def test_every_word_counts_and_only_products_that_match_are_results():
     assert ranked(found) == {"vitamin c": ["c", "b"], "the": ["who"], "水筒": ["jp"]}
     assert found.results["place"].tolist() == [1, 2, 1, 1]
     assert len(found.searches) == 5
+    assert search(catalogue_of(texts), ["!?"]).results.empty
     assert ranked(search(catalogue_of(texts), ["vitamins"], 1, tokens="language"))
 
 
