@@ -1,6 +1,6 @@
 """Set up .venv and run an entry point: python3 run.py score -P systems=bm25
 
-`test` runs the tests, `ui` opens MLflow, and `install [EXTRA]` only sets up.
+`test` runs the tests, and `install [EXTRA]` only sets up. `ui` and `serve` take plain options.
 """
 
 import os
@@ -27,6 +27,15 @@ def call(*command, **options):
         sys.exit(130)
 
 
+def become(*command, cwd="."):
+    """Whatever stops this process must stop the command, which may be spending money."""
+    os.chdir(cwd)
+    if os.name != "nt":
+        os.execv(command[0], command)
+    os.environ["ESCI_MLOPS_LAUNCHER"] = str(os.getpid())
+    call(*command)
+
+
 os.environ["PATH"] = f"{scripts}{os.pathsep}{os.environ['PATH']}"
 os.environ["VIRTUAL_ENV"] = os.environ["UV_PROJECT_ENVIRONMENT"] = str(scripts.parent)
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
@@ -39,9 +48,9 @@ extras = [f"--extra={extra}" for extra in arguments] if name == "install" else [
 call(python, "-m", "uv", "sync", "--quiet", "--frozen", "--inexact", *extras, cwd=root)
 
 if name == "test":
-    call(python, "-m", "pytest", *arguments, cwd=root)
-elif name == "ui" or "--help" in arguments:
-    call(python, "-m", "esci_mlops", name, *arguments)
+    become(python, "-m", "pytest", *arguments, cwd=root)
+elif name in ("ui", "serve") or "--help" in arguments:
+    become(python, "-m", "esci_mlops", name, *arguments)
 elif name != "install":
     launcher = str(root / "scripts" / "mlflow_run.py")
-    call(python, launcher, str(root), "-e", name, "--env-manager=local", *arguments)
+    become(python, launcher, str(root), "-e", name, "--env-manager=local", *arguments)

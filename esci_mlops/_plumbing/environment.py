@@ -1,11 +1,9 @@
 """What the process takes from its surroundings: folders, bundled files and privacy switches."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
-import psutil
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 NO_CALLS_HOME = {
@@ -33,19 +31,6 @@ def silence_libraries() -> None:
     """Switch off telemetry and chatter. Call this before the libraries are imported."""
     for name, value in (NO_CALLS_HOME | _QUIET | _PATIENCE).items():
         os.environ.setdefault(name, value)
-
-
-def return_to_callers_folder() -> None:
-    """Undo `mlflow run`'s move into the project, so relative paths mean what the user typed."""
-    run_id = os.environ.get("MLFLOW_RUN_ID")
-    if not run_id or not Path("MLproject").exists():
-        return
-    with suppress(psutil.Error, OSError):
-        for ancestor in psutil.Process().parents():
-            # The launcher is the nearest ancestor that was not itself started for this run.
-            if ancestor.environ().get("MLFLOW_RUN_ID") != run_id:
-                os.chdir(ancestor.cwd())
-                return
 
 
 def home() -> Path:

@@ -1,12 +1,16 @@
 """Keys and passwords: telling them from other text, and taking them out of it."""
 
+import logging
 import os
 import re
+import sys
 from collections.abc import Mapping
 from functools import lru_cache
 from html import escape
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
+
+from esci_mlops.core.events import logger
 
 HIDDEN = "***"
 
@@ -45,17 +49,14 @@ def redacted(text: str) -> str:
     >>> redacted("Cannot reach postgresql://ann:p@ss/word@db:5432/runs")
     'Cannot reach postgresql://ann:***@db:5432/runs'
     """
-    for value in sorted(_known | _in_environment(), key=len, reverse=True):
-        text = _spellings(value).sub(HIDDEN, text)
-    for shape in _SHAPES:
-        text = shape.sub(rf"\g<before>{HIDDEN}", text)
-    return text
+    return _without(_values(), text)
 
 
 def holds_secret(text: str) -> bool:
     return redacted(text) != text
 
 
+@lru_cache(maxsize=4096)
 def is_secret_name(name: str) -> bool:
     """Whether a setting, header or variable of this name would hold a secret.
 
@@ -67,22 +68,63 @@ def is_secret_name(name: str) -> bool:
 
 def redacted_values(content: Any) -> Any:
     """Nested settings, with each text redacted and whatever stands under a secret's name hidden."""
-    if isinstance(content, str):
-        return redacted(content)
-    if isinstance(content, Mapping):
-        return {
-            name: HIDDEN
-            if value and isinstance(value, str) and is_secret_name(str(name))
-            else redacted_values(value)
-            for name, value in content.items()
-        }
-    return list(map(redacted_values, content)) if isinstance(content, list | tuple) else content
+    values = _values()
+
+    def hide(inner: Any, name: str = "") -> Any:
+        if isinstance(inner, str):
+            # On its own, "key" is as often a record's identifier.
+            named = inner and name != "key" and is_secret_name(name)
+            return HIDDEN if named else _without(values, inner)
+        if isinstance(inner, Mapping):
+            return {name: hide(value, str(name)) for name, value in inner.items()}
+        return list(map(hide, inner)) if isinstance(inner, list | tuple) else inner
+
+    return hide(content)
 
 
-def _in_environment() -> set[str]:
-    values = (os.environ[name].strip() for name in os.environ if is_secret_name(name))
+def redact_terminal() -> None:
+    """From now on, redact all that this process prints, libraries' logs and tracebacks included."""
+    for name in ("stdout", "stderr"):
+        if not isinstance(stream := getattr(sys, name), _Redacting | None):
+            setattr(sys, name, _Redacting(stream))
+
+
+class _Redacting:
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        self._stream.write(redacted(text))
+        return len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+def _redact_record(record: logging.LogRecord) -> bool:
+    if not hasattr(record, "progress"):
+        record.msg, record.args = redacted(record.getMessage()), ()
+    return True
+
+
+# A program that calls the library listens here, and may write what it hears to a file.
+logger.addFilter(_redact_record)
+
+
+def _values() -> list[str]:
+    """Those that are kept and those of the environment, longest first."""
+    named = (os.environ[name].strip() for name in os.environ if is_secret_name(name))
     # Some, such as PWD and GOOGLE_APPLICATION_CREDENTIALS, hold a path.
-    return {v for v in values if len(v) >= _SHORTEST_INSIDE_WORDS and not Path(v).is_absolute()}
+    found = {v for v in named if len(v) >= _SHORTEST_INSIDE_WORDS and not Path(v).is_absolute()}
+    return sorted(_known | found, key=len, reverse=True)
+
+
+def _without(values: list[str], text: str) -> str:
+    for value in values:
+        text = _spellings(value).sub(HIDDEN, text)
+    for shape in _SHAPES:
+        text = shape.sub(rf"\g<before>{HIDDEN}", text)
+    return text
 
 
 @lru_cache(maxsize=256)

@@ -12,6 +12,10 @@ from urllib.parse import unquote
 
 _SQLITE = "sqlite:///"
 DEFAULT_UI_PORT = 5000
+SECRET_PARAMETER_REMEDY = (
+    "Give it in the environment instead: ESCI_MLOPS_STUDY_STORE for the whole of `study_store`, "
+    "PGPASSWORD for PostgreSQL, or the variable that a system's `api_key_env` names."
+)
 
 
 def tracking_uri(chosen: str | None = None) -> str:

@@ -2,8 +2,6 @@
 
 import atexit
 import gc
-import re
-import signal
 import sys
 from importlib import import_module
 from pkgutil import iter_modules
@@ -12,39 +10,40 @@ from typing import Any
 import click
 
 from esci_mlops import __version__
-from esci_mlops._plumbing.environment import return_to_callers_folder, silence_libraries
+from esci_mlops._plumbing.environment import silence_libraries
+from esci_mlops._plumbing.failures import as_user_errors
+from esci_mlops._plumbing.launcher import follow_launcher
+from esci_mlops._plumbing.secrets import redact_terminal
+from esci_mlops.cli._arguments import (
+    option_name,
+    refuse_logged_secrets,
+    refuse_repeats,
+    without_empty_options,
+)
 from esci_mlops.core.commands import with_flags
+from esci_mlops.core.errors import UserError
 
 
 class _Commands(click.Group):
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        redact_terminal()
+        return super().main(*arguments, **options)
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        refuse_logged_secrets(args)
+        name, command, arguments = super().resolve_command(ctx, args)
+        if command:
+            refuse_repeats(command, ctx, arguments)
+        return name, command, arguments
+
     def invoke(self, ctx: click.Context) -> Any:
         from esci_mlops.cli._terminal import listening
 
         try:
-            with listening():
+            with listening(), as_user_errors():
                 return super().invoke(ctx)
-        except Exception as error:
-            if message := _message_for(error):
-                raise click.ClickException(with_flags(message)) from error
-            raise
-
-
-def _message_for(error: Exception) -> str | None:
-    """What to tell the user, or None for a fault of ours, which keeps its traceback."""
-    from esci_mlops.core.errors import UserError
-
-    if isinstance(error, UserError):
-        return str(error)
-    if isinstance(error, OSError) and not isinstance(error, BrokenPipeError):
-        return f"{error}. Check the path, its permissions and the free space."
-    if type(error).__module__ == "mlflow.exceptions":
-        from esci_mlops._plumbing.store_address import without_password
-
-        return without_password(
-            f"MLflow: {error}\nCheck the store that MLFLOW_TRACKING_URI names, then run the same "
-            "command again. Answers and trials so far are kept."
-        )
-    return None
+        except UserError as error:
+            raise click.ClickException(with_flags(str(error))) from error
 
 
 @click.group(
@@ -54,11 +53,7 @@ def _message_for(error: Exception) -> str | None:
         for module in iter_modules(__path__)
         if not module.name.startswith("_")
     ],
-    context_settings={
-        "help_option_names": ["-h", "--help"],
-        # `mlflow run` passes an undeclared `-P dry_run=true` as `--dry_run true`.
-        "token_normalize_func": lambda name: name.replace("_", "-"),
-    },
+    context_settings={"help_option_names": ["-h", "--help"], "token_normalize_func": option_name},
 )
 @click.version_option(__version__)
 def commands() -> None:
@@ -67,12 +62,8 @@ def commands() -> None:
 
 def main() -> None:
     silence_libraries()
-    return_to_callers_folder()
+    follow_launcher()
     # Much of a short command is importing. The collector would sweep those objects again and again.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    # A polite kill ends the open runs as an interrupt does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # MLproject has no optional parameters, so one that was not given arrives as `--name=`.
-    given = [argument for argument in sys.argv[1:] if not re.fullmatch(r"--[\w-]+=", argument)]
-    commands(given, prog_name="esci-mlops")
+    commands(without_empty_options(sys.argv[1:]), prog_name="esci-mlops")

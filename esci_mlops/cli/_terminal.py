@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -13,6 +14,8 @@ from tqdm import tqdm
 
 from esci_mlops.core.commands import with_flags
 from esci_mlops.core.events import Progress, logger
+
+_SECONDS_BETWEEN_LINES = 30
 
 
 def _console() -> Console:
@@ -46,26 +49,38 @@ class _Listener(logging.Handler):
     def __init__(self) -> None:
         super().__init__()
         self._bars: dict[Progress, tqdm[Any]] = {}
+        self._last_lines: dict[Progress, float] = {}
 
     def emit(self, record: logging.LogRecord) -> None:
         if not (task := getattr(record, "progress", None)):
             return say(record.getMessage())
+        if not sys.stderr.isatty():
+            return self._write_line(task)
         if task not in self._bars:
             self._bars[task] = _bar(task)
         self._bars[task].update(task.done - self._bars[task].n)
         if task.ended:
             self._bars.pop(task).close()
 
+    def _write_line(self, task: Progress) -> None:
+        """A log file cannot redraw a bar, so it gets a whole line now and then."""
+        now = time.monotonic()
+        if task.ended:
+            self._last_lines.pop(task, None)
+        elif now - self._last_lines.setdefault(task, now) >= _SECONDS_BETWEEN_LINES:
+            self._last_lines[task] = now
+            sys.stderr.write(f"{task.description}: {task.done:,} of {task.total:,} {task.unit}\n")
+
 
 def _bar(task: Progress) -> "tqdm[Any]":
-    """It appears only if the work lasts, and is sparing with lines in a log file."""
+    """It appears only if the work lasts."""
     return tqdm(
         desc=task.description,
         total=task.total,
         initial=task.done,
         unit=f" {task.unit}",
         delay=1,
-        mininterval=0.2 if sys.stderr.isatty() else 15,
+        mininterval=0.2,
         maxinterval=60,
         leave=False,
     )

@@ -12,6 +12,7 @@ from mlflow.types import ColSpec, Schema
 
 import esci_mlops
 from esci_mlops._plumbing.environment import bundled
+from esci_mlops.store._leftovers import version_of_killed_training
 from esci_mlops.store._run import OpenRun
 from esci_mlops.store._store import Store
 from esci_mlops.store._versions import (
@@ -54,6 +55,11 @@ def register(
 ) -> Version:
     """Log the model under its training run, and make it the `challenger` of that name."""
     client = store.client
+    if whole := version_of_killed_training(store, name, checkpoint, provenance):
+        client.set_registered_model_alias(name, CHALLENGER, whole.number)
+        client.set_tag(whole.run_id, "model", whole.uri)
+        store.finish(whole.run_id)
+        return whole
     with TemporaryDirectory(dir=checkpoint.parent) as folder:
         logged = client.create_logged_model(
             str(store.experiment_id()), name.replace(".", "_"), source_run_id=run.id

@@ -1,4 +1,4 @@
-"""Writing to one run."""
+"""Writing to one run. Parameters, tags and JSON are redacted here, on their way to the store."""
 
 import json
 import math
@@ -13,6 +13,8 @@ from typing import Any
 from mlflow import MlflowClient
 from mlflow.entities import DatasetInput, Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
+
+from esci_mlops._plumbing.secrets import redacted_values
 
 
 @dataclass(frozen=True)
@@ -57,13 +59,14 @@ class OpenRun:
             self.client.log_artifacts(self.id, folder)
 
     def log_json(self, name: str, content: Any) -> None:
+        text = json.dumps(redacted_values(content), indent=2, ensure_ascii=False)
         with self.artifacts() as folder:
-            (folder / name).write_text(json.dumps(content, indent=2, ensure_ascii=False), "utf-8")
+            (folder / name).write_text(text, "utf-8")
 
 
 def _as_text(values: Mapping[str, Any] | None) -> dict[str, str]:
     return {
         name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        for name, value in (values or {}).items()
+        for name, value in redacted_values(values or {}).items()
         if value is not None
     }

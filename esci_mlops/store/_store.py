@@ -3,7 +3,7 @@
 import getpass
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,7 +14,9 @@ from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
 
 from esci_mlops import __version__
+from esci_mlops._plumbing.failures import as_user_errors
 from esci_mlops._plumbing.processes import is_dead, this_process
+from esci_mlops._plumbing.secrets import redacted, redacted_values
 from esci_mlops._plumbing.store_address import (
     creation_lock,
     sqlite_file,
@@ -25,6 +27,7 @@ from esci_mlops.core.errors import UserError
 from esci_mlops.core.events import tell
 from esci_mlops.store._relocation import relocate
 from esci_mlops.store._run import OpenRun
+from esci_mlops.store._withdrawal import withdraw_secrets
 
 FORMAT = 2
 FORMAT_TAG = "esci_mlops.format"
@@ -40,25 +43,27 @@ class Store:
 
     def __init__(self, experiment: str | None = None, uri: str | None = None) -> None:
         self.uri = tracking_uri(uri)
-        # Only the ambient store may have a registry elsewhere.
+        # What the environment says of its own store does not hold for another.
+        self._ambient = dict(os.environ) if self.uri == tracking_uri() else {}
         self.registry_uri = tracking_uri(uri or os.environ.get("MLFLOW_REGISTRY_URI"))
-        self._launchers_run = os.environ.get("MLFLOW_RUN_ID")
+        self._launchers_run = self._ambient.get("MLFLOW_RUN_ID")
         self._asked_for = experiment
         self._experiment_id: str | None = None
 
     @cached_property
     def client(self) -> MlflowClient:
-        try:
-            with creation_lock(self.uri):
-                client = MlflowClient(self.uri, self.registry_uri)
-                if file := sqlite_file(self.uri):
-                    relocate(file)
-                return client
-        except MlflowException as error:
-            raise UserError(
-                f"Cannot open the MLflow store {without_password(self.uri)}: {error.message}\n"
-                "Set MLFLOW_TRACKING_URI to a database or a server, or unset it."
-            ) from None
+        with as_user_errors(f"the MLflow store {without_password(self.uri)}"):
+            try:
+                with creation_lock(self.uri):
+                    client = MlflowClient(self.uri, self.registry_uri)
+            except MlflowException as error:
+                raise UserError(
+                    f"Cannot open the MLflow store {without_password(self.uri)}: {error.message}\n"
+                    "Set MLFLOW_TRACKING_URI to a database or a server, or unset it."
+                ) from None
+            if file := sqlite_file(self.uri):
+                relocate(file)
+        return client
 
     @property
     def exists(self) -> bool:
@@ -118,6 +123,25 @@ class Store:
                 ) from None
             yield Path(path)
 
+    def status(self, run_id: str) -> str | None:
+        """None for a run that is deleted, or that is in another store than the registry."""
+        try:
+            info = self.client.get_run(run_id).info
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+            return None
+        return str(info.status) if info.lifecycle_stage == "active" else None
+
+    def finish(self, run_id: str) -> bool:
+        """Mark a run as finished whose process was killed after its work. False if it was not."""
+        if cut_short := self.status(run_id) not in ("FINISHED", None):
+            self.client.set_terminated(run_id)
+        return cut_short
+
+    def withdraw_secrets(self, run_id: str) -> str:
+        return withdraw_secrets(self.client, run_id)
+
     def _find_experiment(self, create: bool) -> str | None:
         if self._launchers_run:
             launchers = str(self.client.get_run(self._launchers_run).info.experiment_id)
@@ -126,7 +150,7 @@ class Store:
             return launchers
         name = self._asked_for or os.environ.get("MLFLOW_EXPERIMENT_NAME")
         if not name:
-            return os.environ.get("MLFLOW_EXPERIMENT_ID", "0")
+            return self._ambient.get("MLFLOW_EXPERIMENT_ID", "0")
         experiment = self.client.get_experiment_by_name(name)
         if experiment is None:
             return self._create_experiment(name) if create else None
@@ -146,7 +170,8 @@ class Store:
             raise
 
     def _create_run(self, name: str, tags: Mapping[str, str]) -> str:
-        tags = {"mlflow.user": getpass.getuser(), **tags, **_our_tags()}
+        tags = {"mlflow.user": getpass.getuser(), **redacted_values(tags), **_our_tags()}
+        name = redacted(name)
         run = self.client.create_run(str(self.experiment_id()), tags=tags, run_name=name[:250])
         return str(run.info.run_id)
 
@@ -157,8 +182,10 @@ class Store:
             yield run
         except BaseException as error:
             failed = isinstance(error, Exception)
-            run.log(tags={"error": str(error)[:5000] if failed else "Interrupted."})
-            self.client.set_terminated(run_id, "FAILED" if failed else "KILLED")
+            # If the store is what failed, the next launch closes the run.
+            with suppress(MlflowException):
+                run.log(tags={"error": redacted(str(error))[:5000] if failed else "Interrupted."})
+                self.client.set_terminated(run_id, "FAILED" if failed else "KILLED")
             raise
         self.client.set_terminated(run_id)
 

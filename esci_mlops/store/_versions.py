@@ -16,6 +16,7 @@ from mlflow.utils.file_utils import local_file_uri_to_path
 from mlflow.utils.uri import is_local_uri
 
 from esci_mlops._plumbing.environment import home
+from esci_mlops._plumbing.secrets import redacted_values
 from esci_mlops._plumbing.store_address import without_password
 from esci_mlops.core.errors import UserError, unknown
 from esci_mlops.store._store import Store
@@ -52,7 +53,8 @@ class Provenance:
     format: int = FORMAT
 
     def write(self, path: Path) -> None:
-        path.write_text(json.dumps(asdict(self), indent=2, ensure_ascii=False), "utf-8")
+        content = asdict(self) | {"recipe": redacted_values(self.recipe)}
+        path.write_text(json.dumps(content, indent=2, ensure_ascii=False), "utf-8")
 
 
 class Version:
@@ -63,6 +65,7 @@ class Version:
         self.number = str(entry.version)
         self.uri = f"models:/{self.name}/{self.number}"
         self.run_id = entry.run_id or ""
+        self.tags: dict[str, str] = entry.tags
         self._store = store
         self._created = entry.creation_timestamp
 
@@ -146,6 +149,16 @@ class Registry:
             if error.error_code != "RESOURCE_DOES_NOT_EXIST":
                 raise
             return None
+
+    def latest(self, name: str) -> Version | None:
+        try:
+            entries = self._store.client.get_registered_model(name).latest_versions
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+            return None
+        numbers = [int(entry.version) for entry in entries]
+        return self.numbered(name, str(max(numbers))) if numbers else None
 
     def aliased(self, name: str, alias: str) -> Version | None:
         number = self.model(name).aliases.get(alias)
