@@ -4,3 +4,4 @@ systems:
   random: {}
   bm25: {}
   minilm: {locales: [en]} # it was trained on English only
+  multilingual: {}

@@ -59,9 +59,7 @@ class Classifier:
             and model_type not in known.MODEL_FOR_MASKED_LM_MAPPING_NAMES
         )
 
-    def load(
-        self, dtype: torch.dtype = torch.float32, headless: bool = False, **options: Any
-    ) -> Any:
+    def load(self, headless: bool = False, **options: Any) -> Any:
         """The plain module, whose output has `logits`.
 
         Args:
@@ -70,17 +68,15 @@ class Classifier:
         """
         from transformers import AutoModelForSequenceClassification
 
+        options = {"dtype": torch.float32} | options
         if not self._head:
             optional = ("",) if headless else ()
-            return self.checkpoint.load(
-                AutoModelForSequenceClassification, optional, dtype=dtype, **options
-            )
+            return self.checkpoint.load(AutoModelForSequenceClassification, optional, **options)
         pooling, *layers = self._head
         dense, norm, last = (layer.weights() for layer in layers)
         model = self.checkpoint.load(
             AutoModelForSequenceClassification,
             ("head.", "classifier."),
-            dtype=dtype,
             num_labels=1,
             classifier_pooling=pooling.pooling[0],
             classifier_activation="gelu",

@@ -54,8 +54,7 @@ class LocalModel:
         self.precision: str = settings.precision
         if settings.precision == "auto":
             # GPUs before Ampere only emulate bfloat16, slowly.
-            fast = self._has_cuda() and torch.cuda.get_device_capability(self.device) >= (8, 0)
-            self.precision = "bfloat16" if fast else "float32"
+            self.precision = "bfloat16" if self.capability >= (8, 0) else "float32"
         loaded_as = "float32" if self.precision == "int8" else self.precision
         self.dtype: torch.dtype = getattr(torch, loaded_as)
         # A CPU is fastest while a batch stays in its cache; a GPU needs filling.
@@ -72,27 +71,50 @@ class LocalModel:
         name = torch.cuda.get_device_name(self.device) if self._has_cuda() else self.device
         return Hosting(f"GPU: {name}", gpus=1)
 
-    def problems(self, gpus: int = 1) -> list[str]:
-        return self._device_problems(gpus) or self.checkpoint.problems()
+    @property
+    def capability(self) -> tuple[int, int]:
+        """Its GPU's compute capability, or zeros."""
+        return torch.cuda.get_device_capability(self.device) if self._has_cuda() else (0, 0)
 
-    def _device_problems(self, gpus: int) -> list[str]:
-        needed = self._settings.gpu_memory_gb
-        if self.device.type == "mps" and not torch.backends.mps.is_available():
-            return ["This machine has no Apple GPU. Set `device: cpu`."]
-        if self.device.type != "cuda":
-            return []
-        if fault := cuda_fault(self.device.index or 0):
-            return [f"{fault}, or set `device: cpu`."]
+    def problems(self, gpus: int = 1, growth: float = 1, remedy: str = "") -> list[str]:
+        """
+        Args:
+            growth: How many times `gpu_memory_gb` the model takes on its engine.
+            remedy: What would spare it that growth.
+        """
+        problem = self._device_problem(gpus) or self._memory_problem(gpus, growth, remedy)
+        return [problem] if problem else self.checkpoint.problems()
+
+    def gpu_gigabytes(self, gpus: int = 1) -> float:
         if not self._has_cuda():
+            return 0
+        return float(torch.cuda.get_device_properties(self.device).total_memory / 1e9 * gpus)
+
+    def _device_problem(self, gpus: int) -> str | None:
+        if self.device.type == "mps" and not torch.backends.mps.is_available():
+            return "This machine has no Apple GPU. Set `device: cpu`."
+        if self.device.type != "cuda":
+            return None
+        if fault := cuda_fault(self.device.index or 0):
+            return f"{fault}, or set `device: cpu`."
+        if not self._has_cuda():
+            needed = self._settings.gpu_memory_gb
             size = f" with {needed:g} GB" if needed else ""
-            return [f"It needs a GPU{size}, and none was found. Use one, or set `device: cpu`."]
-        present = torch.cuda.get_device_properties(self.device).total_memory / 1e9 * gpus
-        if needed and present < needed:
-            return [
-                f"It needs {needed:g} GB of GPU memory and has {present:.0f}. Use a larger GPU, "
-                "or lower `gpu_memory_gb` for a smaller model."
-            ]
-        return []
+            return f"It needs a GPU{size}, and none was found. Use one, or set `device: cpu`."
+        if gpus > (found := torch.cuda.device_count()):
+            return f"It is to run on {gpus} GPUs, and this machine has {found}. Lower `gpus`."
+        return None
+
+    def _memory_problem(self, gpus: int, growth: float, remedy: str) -> str | None:
+        needed, present = (self._settings.gpu_memory_gb or 0) * growth, self.gpu_gigabytes(gpus)
+        if self._settings.precision == "auto" and self.precision == "float32":
+            needed, remedy = 2 * needed, "set `precision: float16`, as this GPU has no bfloat16"
+        if not 0 < present < needed:
+            return None
+        return (
+            f"It needs {needed:g} GB of GPU memory and has {present:.0f}. Use a larger GPU, or "
+            f"{remedy or 'lower `gpu_memory_gb` for a smaller model'}."
+        )
 
     @property
     def load_options(self) -> dict[str, Any]:

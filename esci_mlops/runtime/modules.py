@@ -29,7 +29,7 @@ class Module:
 
     @property
     def config(self) -> dict[str, Any]:
-        return self.checkpoint.read_json(f"{self.folder}/config.json")
+        return dict(self.checkpoint.read_json(f"{self.folder}/config.json"))
 
     @property
     def pooling(self) -> list[str]:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pydantic import Field
 from rank_bm25 import BM25Okapi
@@ -13,8 +12,9 @@ from scipy import sparse
 from esci_mlops.core.designs import Design
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.judgements import NO_LOCALE
+from esci_mlops.core.term_counts import count_matrix, term_counts, tokenized
 from esci_mlops.core.text import Pair
-from esci_mlops.core.tokens import Tokenizer, TokenRule, tokenizer
+from esci_mlops.core.tokens import TokenRule, tokenizer
 from esci_mlops.systems._base import Answers, Scorer, Settings
 
 Integers = NDArray[np.int64]
@@ -65,15 +65,15 @@ class Bm25(Scorer):
     def answer(self, pairs: Sequence[Pair], design: Design) -> Answers:
         tokenize = tokenizer(self.settings.tokens, self.settings.language)
         queries = pa.array([pair.query for pair in pairs], pa.large_string()).dictionary_encode()
-        query_tokens = _tokenized(queries.dictionary, tokenize)
+        query_tokens = tokenized(queries.dictionary, tokenize)
         vocabulary = query_tokens.flatten().unique().sort()
-        asked = _counted(query_tokens, vocabulary).sign()
+        asked = count_matrix(query_tokens, vocabulary).sign()
 
         documents_with = np.zeros(len(vocabulary), np.int64)
         matched, measured = [], []
         for start in range(0, len(pairs), _BATCH):
             texts = [pair.product_text for pair in pairs[start : start + _BATCH]]
-            counts, lengths = _term_counts(texts, tokenize, vocabulary)
+            counts, lengths = term_counts(texts, tokenize, vocabulary)
             documents_with += np.bincount(counts.indices, minlength=len(vocabulary))
             matched.append(counts * asked[queries.indices[start : start + _BATCH].to_numpy()])
             measured.append(lengths)
@@ -85,35 +85,6 @@ class Bm25(Scorer):
         weights = scorer.weights(matches.data, lengths[matches.row])
         weights *= _idf(documents_with, len(pairs))[matches.col]
         return Answers(np.bincount(matches.row, weights, len(pairs)).astype(float)[:, None])
-
-
-def _term_counts(
-    texts: list[str], tokenize: Tokenizer, vocabulary: pa.Array
-) -> tuple[sparse.csr_array, Integers]:
-    """How often each text has each term, and its length in tokens.
-
-    No token spans a space, so each distinct piece between spaces is tokenised only once.
-    """
-    pieces = pc.ascii_split_whitespace(pa.array(texts, pa.large_string()))
-    numbered = pieces.flatten().dictionary_encode()
-    tokens = _tokenized(numbered.dictionary, tokenize)
-    ones = np.ones(len(numbered), np.int32)
-    holds = sparse.csr_array(
-        (ones, numbered.indices.to_numpy(), pieces.offsets.to_numpy()), (len(texts), len(tokens))
-    )
-    return holds @ _counted(tokens, vocabulary), holds @ np.diff(tokens.offsets.to_numpy())
-
-
-def _tokenized(texts: pa.Array, tokenize: Tokenizer) -> pa.ListArray:
-    return pa.array(map(tokenize, texts.to_pylist()), pa.list_(pa.string()), size=len(texts))
-
-
-def _counted(tokens: pa.ListArray, vocabulary: pa.Array) -> sparse.csr_array:
-    """A row for each list of tokens, and a column for each term."""
-    terms = pc.index_in(tokens.flatten(), vocabulary)
-    rows = pc.list_parent_indices(tokens).filter(terms.is_valid()).to_numpy()
-    cells = np.ones(len(rows), np.int32), (rows, terms.drop_null().to_numpy())
-    return sparse.csr_array(cells, (len(tokens), len(vocabulary)))
 
 
 def _idf(documents_with_term: Integers, documents: int) -> NDArray[np.float64]:

@@ -12,6 +12,39 @@ minilm: &minilm
   model: cross-encoder/ms-marco-MiniLM-L6-v2
   seconds_per_pair: 0.012 # on two cores
 minilm-int8: {<<: *minilm, precision: int8, seconds_per_pair: 0.008}
+multilingual:
+  kind: cross-encoder
+  model: cross-encoder/mmarco-mMiniLMv2-L12-H384-v1
+  revision: 1427fd652930e4ba29e8149678df786c240d8825
+  seconds_per_pair: 0.024
+# English. Their times are estimates from their sizes.
+ettin-17m:
+  kind: cross-encoder
+  model: cross-encoder/ettin-reranker-17m-v1
+  revision: 9e4aa35321a6dd1a43ca313f500c4b4f7cfb5cc6
+  seconds_per_pair: 0.007
+ettin-32m:
+  kind: cross-encoder
+  model: cross-encoder/ettin-reranker-32m-v1
+  revision: b33e5ceb5110773ea9cf5e00c9bedc83a8c2afdd
+  seconds_per_pair: 0.016
+ettin-68m:
+  kind: cross-encoder
+  model: cross-encoder/ettin-reranker-68m-v1
+  revision: d166fa88ddde3c42bc3ee92f7df476d941c8204a
+  seconds_per_pair: 0.05
+ettin-150m:
+  kind: cross-encoder
+  model: cross-encoder/ettin-reranker-150m-v1
+  revision: 025501c4e0f9bbeb4c5b198318e0089ff061cc14
+  seconds_per_pair: 0.13
+e5-small: # its prompts are in its model card, and not in its files
+  kind: bi-encoder
+  model: intfloat/e5-small-v2
+  revision: ffb93f3bd4047442299a41ebb6fa998a38507c52
+  query_prompt: "query: "
+  product_prompt: "passage: "
+  seconds_per_pair: 0.024 # with the products' vectors, which are not costed
 modernbert: # what `train --recipe paper` last registered
   kind: cross-encoder
   model: models:/modernbert/latest
@@ -47,6 +80,7 @@ clef-api: &workers-ai
   account_env: CLOUDFLARE_ACCOUNT_ID
   usd_per_million_tokens: 0.24
   tokens_per_request: 100
+  requests_per_second: 5 # the default limit is 300 a minute
   rounded: true
   deployment_of: clef
 clef-flash-api:
@@ -66,13 +100,13 @@ decider:
 clef:
   kind: clef
   model: Cloudflare/clef
-  revision: "0b331204"
+  revision: 0b331204bb13fbd2ca93a64df1956f5b55478ce5
   gpu_memory_gb: 64
   seconds_per_pair: 0.070
 clef-flash:
   kind: clef
   model: Cloudflare/clef-flash
-  revision: "8b2e5fd1"
+  revision: 8b2e5fd17c09fd49bc2880b805d5323ec7ff4ff3
   gpu_memory_gb: 23
   seconds_per_pair: 0.026
 
@@ -82,18 +116,24 @@ qwen-readout: &qwen
   model: Qwen/Qwen3.8-27B-FP8
   revision: 017b9c7af6b5689d5dd426a76e0bc077eb5ca20a
   gpu_memory_gb: 40
-  seconds_per_pair: 0.116 # a quarter of the paper's, which took a pass for each option
+  seconds_per_pair: 0.097 # the authors' single pass, as for Gemma
 qwen-generative: {<<: *qwen, kind: generative, seconds_per_pair: 0.110}
 gemma-readout: &gemma
   kind: readout
   model: google/gemma-4-31B-it
   revision: 842da3794eaa0b77d5f08bae87a17459d91ff475
   gpu_memory_gb: 76
-  seconds_per_pair: 0.093
+  seconds_per_pair: 0.048
 gemma-generative: {<<: *gemma, kind: generative, seconds_per_pair: 0.058}
-qwen-reranker:
+qwen-reranker: &qwen-reranker
   kind: qwen-reranker
   model: Qwen/Qwen3-Reranker-4B
   revision: 22e683669bc0f0bd69640a1354a6d0aebcfeede5
   gpu_memory_gb: 12
   seconds_per_pair: 0.003
+qwen-reranker-8b:
+  <<: *qwen-reranker
+  model: Qwen/Qwen3-Reranker-8B
+  revision: 77d193c791ed757ca307ee72715aa132723da912
+  gpu_memory_gb: 23
+  seconds_per_pair: 0.0055

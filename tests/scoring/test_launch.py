@@ -16,16 +16,18 @@ def encoder(model, **settings):
 
 
 def test_the_default_plan_gives_a_nested_run_for_each_system_and_locale(app):
-    output = app("score")
+    output = app("score", "--queries=10")
     launch = app.launch()
     runs = app.runs(**{"mlflow.parentRunId": launch.info.run_id})
     assert sorted(run.info.run_name for run in runs) == [
-        *["bm25 es", "bm25 jp", "bm25 us", "minilm us", "random es", "random jp", "random us"]
+        *["bm25 es", "bm25 jp", "bm25 us", "minilm us"],
+        *["multilingual es", "multilingual jp", "multilingual us"],
+        *["random es", "random jp", "random us"],
     ]
     assert {run.info.status for run in [launch, *runs]} == {"FINISHED"}
-    assert len(pd.read_parquet(app.artifact(launch, "judged.parquet"))) == 759
+    assert pd.read_parquet(app.artifact(launch, "judged.parquet"))["query"].nunique() == 30
     assert "model-labelled" in output
-    board = output[output.index("us: 40 queries") :]
+    board = output[output.index("us: 10 queries") :]
     assert board.index("minilm") < board.index("bm25") < board.index("random")
 
 

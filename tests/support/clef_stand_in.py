@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 
 import torch
-from transformers import AutoTokenizer, Qwen3_5ForConditionalGeneration
+from transformers import AutoProcessor, Qwen3_5ForConditionalGeneration
 
 
 @dataclass
@@ -16,13 +16,15 @@ class EncodedRecord:
 
 
 def load_release_model(model_path, device="cuda", dtype=torch.bfloat16):
-    backbone = Qwen3_5ForConditionalGeneration.from_pretrained(model_path, dtype=dtype).to(device)
+    backbone = Qwen3_5ForConditionalGeneration.from_pretrained(
+        model_path, dtype=dtype, device_map={"": str(device)}
+    )
 
     def model(batch):
         hidden = backbone.model.language_model(input_ids=batch["input_ids"]).last_hidden_state
         return [[row[ends, 0]] for row, ends in zip(hidden, batch["option_ends"], strict=True)]
 
-    return model, SimpleNamespace(tokenizer=AutoTokenizer.from_pretrained(model_path))
+    return model, AutoProcessor.from_pretrained(model_path)
 
 
 def encode_record(tokenizer, record, max_length=16384):

@@ -101,6 +101,18 @@ def tiny_decider(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tiny_clef(tmp_path_factory, tiny_hybrid):
+    """With the processor of images and video that the release has, which needs torchvision."""
+    from transformers import (
+        AutoTokenizer,
+        Qwen2VLImageProcessor,
+        Qwen3VLProcessor,
+        Qwen3VLVideoProcessor,
+    )
+
     folder = shutil.copytree(tiny_hybrid, tmp_path_factory.mktemp("clef"), dirs_exist_ok=True)
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    Qwen3VLProcessor(Qwen2VLImageProcessor(), tokenizer, Qwen3VLVideoProcessor()).save_pretrained(
+        folder
+    )
     shutil.copy(Path(__file__).with_name("clef_stand_in.py"), folder / "joint_schema_model.py")
     return str(folder)

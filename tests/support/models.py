@@ -57,5 +57,14 @@ def tiny_ranker(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def tiny_embedder(tmp_path_factory, tiny_ranker):
+    from sentence_transformers import SentenceTransformer
+
+    folder = str(tmp_path_factory.mktemp("embedder"))
+    SentenceTransformer(tiny_ranker, device="cpu").save(folder, create_model_card=False)
+    return folder
+
+
+@pytest.fixture(scope="session")
 def tiny_classifier(tmp_path_factory):
     return save_tiny_encoder(tmp_path_factory.mktemp("classifier"), labels="ICSE")

@@ -46,6 +46,7 @@ SYSTEMS = {
     "bm25": lambda get: {"kind": "bm25"},
     "cross-encoder": local("cross-encoder", "tiny_ranker"),
     "cross-encoder/classes": local("cross-encoder", "tiny_classifier"),
+    "bi-encoder": local("bi-encoder", "tiny_embedder"),
     "decision": hosted("decision", decide),
     "rerank": hosted("rerank", rerank),
     "decider": local("decider", "tiny_decider"),

@@ -112,3 +112,31 @@ def test_batches_fit_in_the_memory_that_the_weights_leave(card, tmp_path, width,
     local = LocalModel(LocalSettings(model=str(tmp_path)))
     local.fit_batches()
     assert free / 2 < local.batch_tokens / 32_768 * needed < free
+
+
+def test_the_check_before_a_launch_counts_what_the_engine_and_the_card_add(card, tmp_path):
+    def problems(engine="transformers", **settings):
+        settings |= {"kind": "generative", "model": str(tmp_path), "gpu_memory_gb": 40}
+        return " ".join(make_scorer("ours", settings | {"engine": engine}).problems())
+
+    (tmp_path / "config.json").write_text('{"quantization_config": {"quant_method": "fp8"}}')
+    card(capability=(8, 0), gigabytes=40)
+    assert "needs 64 GB" in problems()
+    assert "GB" not in problems("vllm")
+    assert "2 GPUs" in problems("vllm", gpus=2)
+    card(capability=(8, 0), gigabytes=80)
+    assert problems() == ""
+    (tmp_path / "config.json").write_text("{}")
+    card(capability=(7, 5), gigabytes=48)
+    assert "needs 80 GB" in problems()
+    assert problems(precision="float16") == ""
+
+
+@pytest.mark.parametrize(("gigabytes", "blocks", "least"), [(40, 100, 32), (80, 800, 512)])
+def test_vllm_runs_no_more_sequences_than_it_has_blocks_for(
+    card, tmp_path, gigabytes, blocks, least
+):
+    """`blocks` of 51 MB fit beside Qwen3.8's 30 GB of weights and 3 GB of activations."""
+    card(gigabytes=gigabytes)
+    settings = {"kind": "generative", "model": str(tmp_path), "engine": "vllm", "gpu_memory_gb": 40}
+    assert least <= make_scorer("ours", settings)._engine.arguments()["max_num_seqs"] <= blocks

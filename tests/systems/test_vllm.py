@@ -32,6 +32,8 @@ def calls(vllm, monkeypatch):
             inspect.signature(real).bind(**arguments)
             config = vllm.config.StructuredOutputsConfig(**arguments["structured_outputs_config"])
             assert config.disable_any_whitespace
+            graphs = vllm.config.CompilationConfig(**arguments["compilation_config"]).cudagraph_mode
+            assert not graphs.has_full_cudagraphs()
             assert set(arguments) <= {field.name for field in dataclasses.fields(vllm.EngineArgs)}
 
         def reset_prefix_cache(self):

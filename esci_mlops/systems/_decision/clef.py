@@ -41,6 +41,9 @@ class Clef(Scorer):
         self._local = LocalModel(settings)
         self.hosting = self._local.hosting
         self.identity = self._local.identity | {"max_length": settings.max_length}
+        if not self._local.checkpoint.is_local:
+            # Answers are kept under the short hash that the study cites, however it is written.
+            self.identity["model_revision"] = self._local.checkpoint.revision[:8]
         self._model: Any = None
 
     def problems(self) -> list[str]:

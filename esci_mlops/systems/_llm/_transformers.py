@@ -4,6 +4,7 @@ import copy
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
+from importlib.util import find_spec
 from itertools import takewhile
 from typing import Any
 
@@ -17,6 +18,8 @@ from esci_mlops.systems._base import Answers, Pace
 from esci_mlops.systems._llm._engine import MAX_NEW_TOKENS, LocalEngine, Render, Replies
 from esci_mlops.systems._llm._replies import allowed_replies
 
+_FP8_EXPANDED = 1.6  # Qwen3.8 needs 40 GB as FP8, and 64 GB in bfloat16.
+
 
 class TransformersEngine(LocalEngine):
     name = "transformers"
@@ -24,8 +27,20 @@ class TransformersEngine(LocalEngine):
     pace = Pace(batch_size=256, one_query_per_batch=True)
 
     def problems(self) -> list[str]:
-        unused = ["`options` has no effect on the Transformers engine. Remove it."]
-        return (unused if self._settings.options else []) + self._local.problems()
+        found = ["`options` has no effect on the Transformers engine. Remove it."]
+        found = found if self._settings.options else []
+        if lacking := self._local.problems():
+            return found + lacking
+        if self.checkpoint.config.get("quantization_config", {}).get("quant_method") != "fp8":
+            return found
+        if self._local.capability < (8, 9):
+            remedy = "install vLLM: on this GPU, Transformers expands FP8 weights to 16 bits"
+            return found + self._local.problems(growth=_FP8_EXPANDED, remedy=remedy)
+        if not find_spec("kernels"):
+            found.append(
+                "Transformers cannot run FP8 weights without `kernels`. Install it, or vLLM."
+            )
+        return found
 
     def load(self) -> None:
         from transformers import AutoModelForCausalLM, DynamicCache

@@ -24,6 +24,10 @@ from esci_mlops.systems._llm._engine import (
 from esci_mlops.systems._llm._replies import reply_schema
 
 _SEQUENCES_AT_ONCE = 512  # Qwen3.8 does not start on an H100 with more.
+# vLLM does not start without a block of recurrent state for each sequence. A gigabyte holds
+# about 17 of Qwen3.8's, and its stated memory leaves room for about 100.
+_SEQUENCES_IN_STATED_MEMORY = 32
+_SEQUENCES_PER_SPARE_GB = 12
 
 
 def vllm_is_installed() -> bool:
@@ -62,7 +66,7 @@ class VllmEngine(LocalEngine):
             "dtype": self._local.precision,
             "tensor_parallel_size": self._gpus,
             "max_model_len": self._settings.max_length + MAX_NEW_TOKENS,
-            "max_num_seqs": _SEQUENCES_AT_ONCE,
+            **self._batching(),
             "gpu_memory_utilization": 0.9,
             "enable_prefix_caching": True,
             "language_model_only": True,
@@ -70,6 +74,17 @@ class VllmEngine(LocalEngine):
             # Otherwise Gemma can write white space until it runs out of tokens.
             "structured_outputs_config": {"backend": "xgrammar", "disable_any_whitespace": True},
         } | self._settings.options
+
+    def _batching(self) -> dict[str, Any]:
+        if stated := self._settings.gpu_memory_gb:
+            spare = max(0, self._local.gpu_gigabytes(self._gpus) - stated)
+            fitting = _SEQUENCES_IN_STATED_MEMORY + int(_SEQUENCES_PER_SPARE_GB * spare)
+            return {"max_num_seqs": min(fitting, _SEQUENCES_AT_ONCE)}
+        # The room is unknown. Only whole CUDA graphs need every block beforehand.
+        return {
+            "max_num_seqs": _SEQUENCES_AT_ONCE,
+            "compilation_config": {"cudagraph_mode": "PIECEWISE"},
+        }
 
     def load(self) -> None:
         import vllm
