@@ -1,5 +1,6 @@
 """What the process takes from its surroundings: folders, bundled files and privacy switches."""
 
+import logging
 import os
 from pathlib import Path
 
@@ -31,6 +32,12 @@ def silence_libraries() -> None:
     """Switch off telemetry and chatter. Call this before the libraries are imported."""
     for name, value in (NO_CALLS_HOME | _QUIET | _PATIENCE).items():
         os.environ.setdefault(name, value)
+    # MLflow logs the traceback of a database's error before it raises it.
+    logging.getLogger("mlflow.store.db.utils").addFilter(_has_no_traceback)
+
+
+def _has_no_traceback(record: logging.LogRecord) -> bool:
+    return not record.exc_info
 
 
 def home() -> Path:

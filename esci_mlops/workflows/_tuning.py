@@ -18,7 +18,7 @@ from esci_mlops.systems import Usage
 from esci_mlops.training.fitting import Evaluation, FailedTrainingError, Fitting
 from esci_mlops.training.learner import Examples, Learner
 from esci_mlops.training.recipe import Hyperparameters, Range
-from esci_mlops.training.trials import SharedStudy
+from esci_mlops.training.trials import SharedTrials
 from esci_mlops.workflows._training_runs import log_evaluation, training_cost
 
 
@@ -26,7 +26,7 @@ class Search:
     """It is given no test query."""
 
     def __init__(
-        self, learner: Learner, training: Examples, validation: Examples, study: SharedStudy
+        self, learner: Learner, training: Examples, validation: Examples, study: SharedTrials
     ) -> None:
         self._learner = learner
         self._recipe = learner.recipe

@@ -61,10 +61,10 @@ def train(
         _log_setup(launch, learner, splits, origin)
         settings, usage = recipe.hyperparameters, Usage()
         if recipe.trials:
-            from esci_mlops.training.trials import SharedStudy
+            from esci_mlops.training.trials import SharedTrials
             from esci_mlops.workflows._tuning import Search
 
-            study = SharedStudy(recipe, folder, study_store, fresh)
+            study = SharedTrials(recipe, folder, study_store, fresh)
             search = Search(learner, training, validation, study)
             best = search.run(store, launch)
             if best is None or not _claim_final_training(folder, held):

@@ -2,11 +2,11 @@
 
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
-import time
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,7 +16,7 @@ import psutil
 import pytest
 
 from esci_mlops.training import load_recipe
-from esci_mlops.training.trials import SharedStudy
+from esci_mlops.training.trials import SharedTrials
 from esci_mlops.workflows._tuning import Search
 from tests.support.app import App, command_line, free_port, missing, required_module, write_plan
 from tests.support.servers import serving
@@ -127,12 +127,18 @@ def test_hosts_share_the_trials_of_one_study(app, postgres, encoder, tmp_path, m
 
 def test_a_trial_whose_host_has_fallen_silent_is_run_again(encoder, tmp_path):
     recipe = load_recipe(write_recipe(encoder, search={"epochs": [1, 2]}, trials=1))
-    study = SharedStudy(recipe, tmp_path, None, fresh=False)
-    theirs = study.optuna.ask()
-    theirs.set_user_attr("process", "1@another-host")
-    assert list(study.owed_trials()) == []
-    theirs.set_user_attr("alive_at", time.time() - 400)
-    assert next(study.owed_trials()).user_attrs["repeats"] == theirs.number
+    theirs, ours = (SharedTrials(recipe, tmp_path, None, fresh=False) for _ in range(2))
+    with closing(theirs.owed_trials()) as trials:
+        lost = next(trials)
+        epochs = lost.suggest_categorical("epochs", [1, 2])
+        lost.set_user_attr("process", "1@another-host")
+    assert list(ours.owed_trials()) == []
+    with closing(sqlite3.connect(tmp_path / "study.db")) as database, database:
+        database.execute("UPDATE trial_heartbeats SET heartbeat = datetime('now', '-400 seconds')")
+    with closing(ours.owed_trials()) as trials:
+        assert next(trials).params == {"epochs": epochs}
+        # Lost a second time, it counts as tried.
+        assert list(trials) == []
 
 
 def test_four_launches_at_once_on_a_new_sqlite_store_all_finish():
