@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 from esci_mlops.cli._terminal import show_table
 from esci_mlops.core.designs import Design
 from esci_mlops.data import DataSpec, load_judgements
-from esci_mlops.scoring._dispatch import batches
-from esci_mlops.systems import Pair, Scorer, make_scorer
+from esci_mlops.systems import Pair, Scorer, batches, make_scorer
 
 Result = TypeVar("Result")
 _TEST_DATA = os.environ.get("ESCI_MLOPS_TEST_DATA", Path(__file__).parents[2] / "shared/data")

@@ -10,7 +10,7 @@ from typing import Any
 import httpx
 
 from esci_mlops._plumbing.environment import LOOPBACK
-from esci_mlops.core.errors import UserError
+from esci_mlops._plumbing.secrets import redacted
 from esci_mlops.core.failures import RateLimitError, TransientError, UnavailableError
 
 _MAX_REPLY_BYTES = 32 * 2**20
@@ -24,7 +24,6 @@ class JsonService:
     Args:
         remedy: Given a failure's status and body, what the user must do about it. With None, a
             429, 408 or 5xx is a `TransientError`, and the rest an `UnavailableError`.
-        redact: Takes secrets out of a message.
     """
 
     def __init__(
@@ -33,13 +32,11 @@ class JsonService:
         headers: Mapping[str, str] | None = None,
         timeout_seconds: float = 90,
         remedy: Remedy = lambda status, content: None,
-        redact: Callable[[str], str] = str,
     ) -> None:
         self._url = url.rstrip("/")
         self._host = httpx.URL(url).host
         self._timeout_seconds = timeout_seconds
         self._remedy = remedy
-        self._redact = redact
         self._client = httpx.Client(
             headers=headers,
             timeout=timeout_seconds,
@@ -63,9 +60,7 @@ class JsonService:
             yield json.loads(content)
         except (LookupError, TypeError, ValueError, AttributeError) as error:
             message = f"{self._host} gave a wrong answer ({type(error).__name__}: {error})."
-            raise TransientError(self._redact(message)) from None
-        except UserError as error:
-            raise type(error)(self._redact(str(error))) from None
+            raise TransientError(redacted(message)) from None
 
     def _exchange(
         self, method: str, url: str, parts: dict[str, Any]
@@ -82,12 +77,12 @@ class JsonService:
         except httpx.HTTPError as error:
             unsent = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
             message = f"No reply from {self._host} ({type(error).__name__}: {error})."
-            raise TransientError(self._redact(message), maybe_billed=not unsent) from None
+            raise TransientError(redacted(message), maybe_billed=not unsent) from None
         return response, bytes(content)
 
     def _failure(self, response: httpx.Response, content: bytes) -> Exception:
         status = response.status_code
-        detail = " ".join(self._redact(content.decode(errors="replace")).split())[:300]
+        detail = " ".join(redacted(content.decode(errors="replace")).split())[:300]
         said = f"{self._host} answered {status}: {detail}"
         if remedy := self._remedy(status, content):
             return UnavailableError(f"{said} {remedy}")

@@ -73,11 +73,12 @@ class Pacer:
 
         if self._concurrency == 1 or len(items) < 2:
             return work_through()
-        # The first goes alone, so that a bad key or a surprising bill costs one request.
-        work(next(remaining))
-        with ThreadPoolExecutor(self._concurrency) as pool:
+        if not self._last_reply:
+            work(next(remaining))  # Alone, so that a bad key or a surprising bill costs only one.
+        workers = min(self._concurrency, len(items))
+        with ThreadPoolExecutor(workers) as pool:
             try:
-                futures = [pool.submit(work_through) for _ in range(self._concurrency)]
+                futures = [pool.submit(work_through) for _ in range(workers)]
                 ended = wait(futures, return_when=FIRST_EXCEPTION).done
             finally:
                 self._stopping.set()

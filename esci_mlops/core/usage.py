@@ -21,7 +21,7 @@ class Usage:
     """Totals over some pairs.
 
     Attributes:
-        seconds: Wall time; for an endpoint, the round trip that each pair waited, summed.
+        seconds: Wall time; for an endpoint, the sum of its requests' round trips.
         busy_seconds: Time that the device or server was kept busy. Overlap counts once.
     """
 
@@ -50,13 +50,18 @@ class Tariff:
     usd_per_million_output_tokens: float = 0
     usd_per_1k_searches: float = 0
 
+    @property
+    def unit_prices(self) -> dict[str, float]:
+        """The price of one of each amount of `Usage` that is charged for."""
+        prices = {
+            "billed_tokens": self.usd_per_million_tokens / 1e6,
+            "output_tokens": self.usd_per_million_output_tokens / 1e6,
+            "billed_searches": self.usd_per_1k_searches / 1e3,
+        }
+        return {amount: price for amount, price in prices.items() if price}
+
     def bill(self, usage: Usage) -> float:
-        items = [
-            (self.usd_per_million_tokens / 1e6, usage.billed_tokens),
-            (self.usd_per_million_output_tokens / 1e6, usage.output_tokens),
-            (self.usd_per_1k_searches / 1e3, usage.billed_searches),
-        ]
-        return sum(price * amount for price, amount in items if price)
+        return sum(price * vars(usage)[amount] for amount, price in self.unit_prices.items())
 
 
 @dataclass(frozen=True)

@@ -1,93 +1,106 @@
-"""Answers on disk, so that nothing is paid for twice."""
+"""Answers and timings on disk, so that nothing is paid for twice.
 
-import hashlib
+A system's answers belong to a generation, and only the latest generation's are reused.
+"""
+
 import json
-import sqlite3
-import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import fields, replace
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from esci_mlops.core.designs import Design
-from esci_mlops.core.errors import UserError
 from esci_mlops.core.events import tell
-from esci_mlops.systems import Answers, Pair, Scorer, UnavailableError, Usage
+from esci_mlops.scoring._database import ANSWER_COLUMNS, TIMING_COLUMNS, USAGE_COLUMNS, Database
+from esci_mlops.systems import Answers, Usage
 
-FORMAT = 1
-USAGE_COLUMNS = [field.name for field in fields(Usage)]
-_COLUMNS = ["key", "answer", "truncated", "invalid", "device", "answered_at", *USAGE_COLUMNS]
-_KEYS_PER_QUERY = 10_000
-
-
-def answer_keys(scorer: Scorer, design: Design, resend: int, pairs: Sequence[Pair]) -> list[str]:
-    """A hash of all that can change each answer. An option's value cannot: it only weighs one."""
-    options = [[option.key, option.description] for option in design.options]
-    question = [design.type, design.instructions, options, scorer.wording(design)]
-    shared = _hash([scorer.settings.kind, scorer.identity, question, resend])
-    return [
-        hashlib.sha256(shared + f"{len(query)}:{query}{text}".encode()).hexdigest()
-        for query, text in pairs
-    ]
-
-
-def _hash(content: Any) -> bytes:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).digest()
+_LISTED = "(SELECT value FROM json_each(?))"
 
 
 class AnswerStore:
-    """A SQLite file that threads and processes can share. Unknown usage is stored as NULL."""
+    """Unknown usage is stored as NULL. Reading creates no file."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._path = folder / "answers.db"
-        self._lock = threading.Lock()
+    def __init__(self, folder: Path | None) -> None:
+        self._database = Database(folder)
 
-    def read(self, keys: Sequence[str], since: float) -> pd.DataFrame:
-        """The answers given at or after a time, indexed by key."""
-        rows = []
-        distinct = list(dict.fromkeys(keys)) if self._path.exists() else []
-        for start in range(0, len(distinct), _KEYS_PER_QUERY):
-            some = distinct[start : start + _KEYS_PER_QUERY]
-            with self._transaction() as database:
-                rows += database.execute(
-                    f"SELECT * FROM answers WHERE answered_at >= ? AND key IN ({_marks(some)})",
-                    [since, *some],
-                ).fetchall()
-        table = pd.DataFrame(rows, columns=_COLUMNS).set_index("key")
-        return table.astype(dict.fromkeys(USAGE_COLUMNS, float))
+    def close(self) -> None:
+        self._database.close()
 
-    def write(self, keys: Sequence[str], answers: Answers, device: str) -> None:
-        """Keep one batch, with its usage shared equally among its pairs. A search costs the same
-        however many it holds, so each pair keeps that of its whole request."""
+    def read(self, keys: list[str], generation: int, since: float) -> pd.DataFrame:
+        """A row for each key, empty unless it was answered in that generation, and since then."""
+        rows = self._select(
+            f"* FROM answers WHERE key IN {_LISTED} AND generation = ? AND answered_at >= ?",
+            [json.dumps(keys), generation, since],
+        )
+        table = pd.DataFrame(rows, columns=ANSWER_COLUMNS).set_index("key").reindex(keys)
+        numbers = ["answered_at", "truncated", "invalid", *USAGE_COLUMNS]
+        types = dict.fromkeys(ANSWER_COLUMNS[1:], object) | dict.fromkeys(numbers, float)
+        return table.astype(types).reset_index(drop=True)
+
+    def write(self, keys: Sequence[str], answers: Answers, device: str, generation: int) -> None:
+        """Keep one request's answers, with its usage shared equally among them. A search costs
+        the same however many it holds, so each keeps that of its whole request."""
         share = answers.usage * (1 / len(keys))
         share = replace(share, billed_searches=answers.usage.billed_searches)
-        common = [device, time.time(), *share.amounts()]
-        never = [False] * len(keys)
-        rows = zip(
-            keys,
-            (row.tobytes() for row in answers.values.astype("<f8")),
-            answers.truncated or never,
-            answers.invalid or never,
-            strict=True,
+        common = [device, time.time(), *map(float, share.amounts()), answers.model, generation]
+        truncated, invalid = (
+            map(bool, flags) if len(flags) else [False] * len(keys)
+            for flags in (answers.truncated, answers.invalid)
         )
-        with self._transaction() as database:
-            database.executemany(
-                f"INSERT OR REPLACE INTO answers VALUES ({_marks(_COLUMNS)})",
-                ([*row, *common] for row in rows),
-            )
+        values = (row.tobytes() for row in answers.values.astype("<f8"))
+        rows = zip(keys, values, truncated, invalid, strict=True)
+        self._insert("answers", ANSWER_COLUMNS, ([*row, *common] for row in rows if row[0]))
+
+    def request_sizes(self, moments: Iterable[float]) -> dict[float, int]:
+        """How many answers arrived at each moment, and so in one request."""
+        query = f"answered_at, count(*) FROM answers WHERE answered_at IN {_LISTED} GROUP BY 1"
+        return dict(self._select(query, [json.dumps(list(moments))]))
+
+    def timings(self, keys: Sequence[str], generation: int, since: float) -> pd.DataFrame:
+        rows = self._select(
+            f"* FROM timings WHERE key IN {_LISTED} AND generation = ? AND timed_at >= ?",
+            [json.dumps(keys), generation, since],
+        )
+        return pd.DataFrame(rows, columns=TIMING_COLUMNS).astype({"cpu_seconds": float})
+
+    def write_timing(self, key: str, machine: str, usage: Usage, generation: int) -> None:
+        row = [key, machine, time.time(), usage.seconds, usage.cpu_seconds, generation]
+        self._insert("timings", TIMING_COLUMNS, [row])
+
+    def generation(self, system: str) -> int:
+        rows = self._select("generation FROM generations WHERE system = ?", [system])
+        return int(rows[0][0]) if rows else 0
+
+    def set_generation(self, system: str, generation: int) -> None:
+        self._insert("generations", ["system", "generation"], [[system, generation]])
+
+    def is_unfinished(self, system: str, job: str) -> bool:
+        """Whether a fresh launch began this job, and no launch with it has ended well since."""
+        return bool(self._select("1 FROM unfinished WHERE system = ? AND job = ?", [system, job]))
+
+    def mark_unfinished(self, system: str, job: str) -> None:
+        self._insert("unfinished", ["system", "job"], [[system, job]])
+
+    def mark_finished(self, jobs: Iterable[tuple[str, str]]) -> None:
+        with self._database.transaction() as database:
+            database.executemany("DELETE FROM unfinished WHERE system = ? AND job = ?", jobs)
+
+    def forget_unfinished(self, system: str) -> None:
+        with self._database.transaction() as database:
+            database.execute("DELETE FROM unfinished WHERE system = ?", [system])
 
     @contextmanager
-    def claim(self, scorer: Scorer, name: str) -> Iterator[None]:
+    def claim(self, system: str, name: str) -> Iterator[None]:
         """Make another launch of the same system wait, and then reuse what this one paid for."""
-        with self._transaction():  # Fail on an unusable store before anything is paid.
-            lock = FileLock(self._folder / "locks" / _hash(scorer.identity).hex())
+        if not (folder := self._database.folder):
+            yield
+            return
+        with self._database.transaction():  # Fail on an unusable store before anything is paid.
+            lock = FileLock(folder / "locks" / system)
         try:
             lock.acquire(timeout=0)
         except Timeout:
@@ -98,34 +111,13 @@ class AnswerStore:
         finally:
             lock.release()
 
-    @contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
-        try:
-            with self._lock, self._database as database:
-                yield database
-        except (sqlite3.Error, OSError) as error:
-            raise UnavailableError(
-                f"Cannot keep answers in {self._path}: {error}. Free some space or set "
-                "ESCI_MLOPS_HOME to another folder, then run the same command again."
-            ) from error
+    def _select(self, query: str, values: Sequence[Any]) -> list[Any]:
+        if not self._database.exists():
+            return []
+        with self._database.transaction() as database:
+            return database.execute(f"SELECT {query}", values).fetchall()
 
-    @cached_property
-    def _database(self) -> sqlite3.Connection:
-        (self._folder / "locks").mkdir(parents=True, exist_ok=True)
-        # Switching to write-ahead logging fails, rather than waits, if another process is too.
-        with FileLock(self._folder / "locks" / "setup"):
-            database = sqlite3.connect(self._path, timeout=120, check_same_thread=False)
-            if database.execute("PRAGMA user_version").fetchone()[0] > FORMAT:
-                raise UserError(f"{self._path} is from a later esci-mlops. Upgrade to use it.")
-            database.executescript(f"""
-                PRAGMA journal_mode = WAL;
-                PRAGMA synchronous = NORMAL;
-                CREATE TABLE IF NOT EXISTS answers ({", ".join(_COLUMNS)}, PRIMARY KEY (key))
-                    WITHOUT ROWID;
-                PRAGMA user_version = {FORMAT};
-            """)
-        return database
-
-
-def _marks(values: Sequence[Any]) -> str:
-    return ", ".join("?" * len(values))
+    def _insert(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+        marks = ", ".join("?" * len(columns))
+        with self._database.transaction() as database:
+            database.executemany(f"INSERT OR REPLACE INTO {table} VALUES ({marks})", rows)

@@ -14,6 +14,7 @@ from esci_mlops.systems import UnavailableError
 # cap this leaves room for only one at a time, and each bill corrects the next expectation.
 _HELD_AMONG_OTHERS = 20
 _HELD_ALONE = 2
+_HELD_BEFORE_ANY_BILL = 4
 
 
 @dataclass
@@ -21,19 +22,24 @@ class Charge:
     """What a request cost. Left unknown, it is taken to have cost what was expected."""
 
     usd: float = math.nan
+    estimated: bool = False
 
 
 class Budget:
     """
     Attributes:
-        billed_usd: What vendors reported.
+        billed_usd: What the answers cost.
+        estimated_usd: The part of that which is a bound, because a reply gave no usage.
         unconfirmed_usd: The expected cost of requests whose bill never arrived.
+        waits: How often a request had to wait for room under the cap.
     """
 
     def __init__(self, cap_usd: float) -> None:
         self.cap_usd = cap_usd
         self.billed_usd = 0.0
+        self.estimated_usd = 0.0
         self.unconfirmed_usd = 0.0
+        self.waits = 0
         self._held: list[float] = []
         self._worst_ratio: dict[Hashable, float] = defaultdict(float)
         self._changed = threading.Condition()
@@ -55,6 +61,7 @@ class Budget:
                     self.unconfirmed_usd += self._expected(system, estimate_usd)
                 else:
                     self.billed_usd += charge.usd
+                    self.estimated_usd += charge.usd * charge.estimated
                     ratio = charge.usd / estimate_usd
                     self._worst_ratio[system] = max(self._worst_ratio[system], ratio)
                 self._changed.notify_all()
@@ -68,7 +75,8 @@ class Budget:
                 expected = self._expected(system, estimate_usd)
                 spent = self.billed_usd + self.unconfirmed_usd
                 left = self.cap_usd - spent - sum(self._held)
-                if left >= expected * (_HELD_AMONG_OTHERS if self._held else _HELD_ALONE):
+                alone = _HELD_ALONE if self._worst_ratio[system] else _HELD_BEFORE_ANY_BILL
+                if left >= expected * (_HELD_AMONG_OTHERS if self._held else alone):
                     self._held.append(expected * _HELD_AMONG_OTHERS)
                     return self._held[-1]
                 if not self._held:
@@ -77,4 +85,5 @@ class Budget:
                         f"US${dollars(self.cap_usd)}. The answers so far are kept: to go on, run "
                         "the same command again, with a higher `budget_usd=` if it asks for one."
                     )
+                self.waits += 1
                 self._changed.wait()

@@ -1,7 +1,10 @@
-"""One HTTP request to a model's server, and what each kind of failure means."""
+"""A model's server: its address, key, prices and pace, and what to do when it refuses."""
 
 import json
+import math
 import os
+import re
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, suppress
 from datetime import timedelta
 from typing import Annotated, Any
@@ -11,12 +14,19 @@ from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat
 
 from esci_mlops._plumbing.environment import LOOPBACK
 from esci_mlops._plumbing.http import JsonService, is_transient
+from esci_mlops._plumbing.secrets import is_secret_name, keep_secret
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.records import Record
 from esci_mlops.core.usage import UNKNOWN, Hosting, Tariff
 from esci_mlops.systems._base import Backend, Pace
 
 _CLOUDFLARE_ALLOWANCE_SPENT = (3036, 4006)
+# Parts of a path that look like a token rather than a name.
+_TOKEN = re.compile(
+    r"(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{12}|[a-f\d]{8}(-[a-f\d]{4}){3}|^(sk|tok|key)[-_].{8}"
+    r"|secret.{4}|.{4}secret",
+    re.IGNORECASE,
+)
 
 
 def _plain_url(text: str) -> str:
@@ -25,6 +35,8 @@ def _plain_url(text: str) -> str:
         if url.userinfo or url.query:
             raise ValueError("it is logged, so leave out ? and @; use `api_key_env` for a key")
         if url.scheme in ("http", "https") and url.host:
+            for part in filter(_TOKEN.search, text.split("/")[3:]):
+                keep_secret(part)
             return text
     raise ValueError("give a whole address, starting with http:// or https://")
 
@@ -62,20 +74,31 @@ class EndpointSettings(Record):
 
 
 class Endpoint(Backend):
-    """A server at a URL. The key is read from the environment and is never part of a message."""
+    """A server at a URL. The key is read from the environment and is never part of a message.
+
+    Attributes:
+        unbillable: The price whose unit this protocol does not count.
+        too_large: The remedy for status 413.
+    """
 
     remote = True
+    unbillable = "usd_per_1k_searches"
+    too_large = "The request is too large for the server. Lower `max_chars=`."
 
-    def __init__(self, settings: EndpointSettings) -> None:
+    def __init__(
+        self, settings: EndpointSettings, options: Mapping[str, Any] | None = None
+    ) -> None:
+        """`options` are added to every request. One that is null removes that field."""
         if settings.url is None:
             raise UserError("The setting 'url' is required.")
         self._settings = settings
-        self._key = _variable(settings.api_key_env)
-        self.url = settings.url.replace("{account}", _variable(settings.account_env))
+        self._options = options or {}
+        _keep_secrets_in(self._options)
+        self._key = keep_secret(_variable(settings.api_key_env))
+        self.url = settings.url.replace("{account}", keep_secret(_variable(settings.account_env)))
         self._host = httpx.URL(self.url).host
 
-        prices = settings.model_dump(include=set(vars(Tariff())), exclude_none=True)
-        tariff = Tariff(**prices) if prices and not settings.gpus else None
+        tariff = self._tariff()
         self.hosting = Hosting(f"Server: {self._host}", settings.gpus or UNKNOWN, tariff)
         rate = settings.requests_per_second
         # Enough at once to reach the limit, as long as a reply takes less than a second.
@@ -87,6 +110,20 @@ class Endpoint(Backend):
             attempts=settings.attempts,
         )
         self.answer_lifetime = timedelta(days=settings.reuse_days)
+
+    def _tariff(self) -> Tariff | None:
+        settings = self._settings
+        prices = settings.model_dump(include=set(vars(Tariff())), exclude_none=True)
+        if prices.get(self.unbillable):
+            others = " or ".join(f"`{name}`" for name in vars(Tariff()) if name != self.unbillable)
+            raise UserError(f"This kind is not billed by `{self.unbillable}`. Set {others}.")
+        # A preset's prices follow it to loopback, where no vendor is.
+        if settings.gpus and any(prices.values()) and self._host not in LOOPBACK:
+            raise UserError(
+                "It has both `gpus` and a price. Remove `gpus` if a vendor bills for it, or set "
+                "the price to null if the server is your own."
+            )
+        return Tariff(**prices) if prices and not settings.gpus else None
 
     def problems(self) -> list[str]:
         settings = self._settings
@@ -109,32 +146,45 @@ class Endpoint(Backend):
     def load(self) -> None:
         headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
         timeout = self._settings.timeout_seconds
-        self._service = JsonService(self.url, headers, timeout, self._remedy, self._redacted)
+        self._service = JsonService(self.url, headers, timeout, self._remedy)
 
     def close(self) -> None:
         self._service.close()
 
     def post(self, body: dict[str, Any], route: str = "") -> AbstractContextManager[Any]:
         """Send once, and yield the JSON reply. If reading it fails, it was a wrong answer."""
-        return self._service.request("POST", route, json=body)
+        fields = {
+            name: value for name, value in {**body, **self._options}.items() if value is not None
+        }
+        return self._service.request("POST", route, json=fields)
 
     def _remedy(self, status: int, content: bytes) -> str | None:
         if status in (401, 403):
             return f"Check the key in {self._settings.api_key_env or '`api_key_env`'}."
         if status == 402 or _quota_is_spent(content):
             return "The quota is spent. Top it up or wait, then run the same command again."
+        if status == 413:
+            return self.too_large
         return None if is_transient(status) else "Check the system's `url` and `model`."
-
-    def _redacted(self, text: str) -> str:
-        for spelling in (self._key, json.dumps(self._key)[1:-1].replace("/", "\\/")):
-            text = text.replace(spelling, "[key]") if spelling else text
-        return text
 
 
 def reported(usage: Any, name: str) -> float:
     """A count from a reply's usage. One that is absent is unknown, not zero."""
     count = usage.get(name) if isinstance(usage, dict) else None
-    return count if isinstance(count, int | float) and count >= 0 else UNKNOWN
+    return count if isinstance(count, int | float) and 0 <= count < math.inf else UNKNOWN
+
+
+def named_model(reply: Any) -> str | None:
+    name = reply.get("model") if isinstance(reply, dict) else None
+    return name if isinstance(name, str) else None
+
+
+def _keep_secrets_in(options: Mapping[str, Any]) -> None:
+    for name, value in options.items():
+        if isinstance(value, Mapping):
+            _keep_secrets_in(value)
+        elif isinstance(value, str) and is_secret_name(name):
+            keep_secret(value)
 
 
 def _variable(name: str | None) -> str:

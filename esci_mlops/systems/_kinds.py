@@ -1,6 +1,7 @@
 """Which scorer each kind stands for."""
 
 from collections.abc import Mapping
+from importlib.metadata import entry_points
 from pkgutil import resolve_name
 from typing import Any
 
@@ -20,17 +21,39 @@ KINDS = {
     "generative": "_llm.scorers:Generative",
     "qwen-reranker": "_llm.scorers:QwenReranker",
     "rerank": "_rerank:Rerank",
+    "function": "_function:Function",
 }
+ENTRY_POINT_GROUP = "esci_mlops.kinds"
 
 
 def make_scorer(name: str, settings: Mapping[str, Any]) -> Scorer:
     """The scorer of a system. Every error names the system."""
     kind = str(settings.get("kind"))
-    if kind not in KINDS:
-        raise UserError(f"{name}: {unknown('kind', kind, KINDS)}")
-    scorer_type: type[Scorer] = resolve_name(f"{__package__}.{KINDS[kind]}")
+    scorer_type: type[Scorer] = (
+        resolve_name(f"{__package__}.{KINDS[kind]}") if kind in KINDS else _installed(name, kind)
+    )
+    if kind == "function":  # Nothing else tells two lambdas of one version apart.
+        settings = {"name": name, **settings}
     checked = validated(scorer_type.settings_type, settings, name)
     try:
         return scorer_type(checked)
     except UserError as error:
         raise UserError(f"{name}: {error}") from error
+
+
+def _installed(name: str, kind: str) -> type[Scorer]:
+    """A kind that another package brings."""
+    installed = entry_points(group=ENTRY_POINT_GROUP)
+    if kind not in installed.names:
+        raise UserError(f"{name}: {unknown('kind', kind, [*KINDS, *sorted(installed.names)])}")
+    entry = installed[kind]
+    try:
+        found = entry.load()
+    except Exception as error:
+        raise UserError(
+            f"{name}: The kind {kind!r} cannot be imported from {entry.value} "
+            f"({type(error).__name__}: {error}). Check the package that brings it."
+        ) from error
+    if not (isinstance(found, type) and issubclass(found, Scorer)) or found.__abstractmethods__:
+        raise UserError(f"{name}: {entry.value} must be a `Scorer` that defines `answer`.")
+    return found

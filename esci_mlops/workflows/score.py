@@ -3,7 +3,6 @@
 import traceback
 from collections.abc import Sequence
 from dataclasses import asdict
-from datetime import UTC, datetime
 
 from mlflow.exceptions import MlflowException
 
@@ -17,10 +16,10 @@ from esci_mlops.scoring import (
     Answerer,
     Estimator,
     Job,
-    Receipt,
     check_budget,
     cluster,
     cost_metrics,
+    receipt_tags,
 )
 from esci_mlops.store import (
     OpenRun,
@@ -37,10 +36,6 @@ from esci_mlops.workflows.freeze import Freeze, freeze_in_force
 from esci_mlops.workflows.plans import Plan
 
 MAX_INVALID_SHARE = 0.02
-_WITHOUT_FRESH = (
-    " But leave out `fresh=`, which would ask everything again; older answers then serve for the "
-    "pairs that this launch did not reach."
-)
 
 
 def score(plan: Plan, store: Store, answerer: Answerer, dry_run: bool = False) -> None:
@@ -103,8 +98,7 @@ def run_jobs(
                 runs.append(ScoredRun.of(store.client.get_run(run.id)))
             except UnavailableError as error:
                 unavailable.add(job.system)
-                advice = _WITHOUT_FRESH if answerer.fresh else ""
-                failures.append(f"{job.system}: {error}{advice}")
+                failures.append(f"{job.system}: {error}")
             except UserError as error:
                 failures.append(f"{job.name}: {error}")
             except MlflowException:
@@ -138,7 +132,7 @@ def _run_job(job: Job, plan: Plan, run: OpenRun, answerer: Answerer) -> None:
         )
     predictions, receipts = answerer.predict(job)
     costs = cost_metrics(receipts, job.pairs["query_id"].nunique(), plan.prices)
-    run.log(metrics=costs, tags=_provenance(receipts))
+    run.log(metrics=costs, tags=receipt_tags(receipts))
     if invalid_share := max(receipt.invalid / receipt.pairs for receipt in receipts):
         run.log(metrics={"invalid_share": invalid_share})
     if invalid_share > MAX_INVALID_SHARE:
@@ -148,18 +142,6 @@ def _run_job(job: Job, plan: Plan, run: OpenRun, answerer: Answerer) -> None:
             f"`systems=` {job.system} `fresh=`."
         )
     log_predictions(run, job.pairs, predictions)
-
-
-def _provenance(receipts: Sequence[Receipt]) -> dict[str, str]:
-    devices = dict.fromkeys(device for receipt in receipts for device in receipt.devices)
-    tags = {"device": "; ".join(devices)}
-    times = [moment for receipt in receipts for moment in receipt.answered_between or ()]
-    if times:
-        days = [datetime.fromtimestamp(end(times), UTC).date().isoformat() for end in (min, max)]
-        tags["answered"] = " to ".join(dict.fromkeys(days))
-    if any(receipt.scorer.answer_lifetime is not None for receipt in receipts):
-        tags["version"] = "unverified"
-    return tags
 
 
 def _spending(answerer: Answerer) -> dict[str, float]:

@@ -100,6 +100,7 @@ def test_requests_stay_under_the_rate_limit(app, service, plan):
         (401, {"detail": f"Bad key {KEY}"}, "Check the key in MY_KEY"),
         (402, {}, "quota is spent"),
         (429, {"success": False, "errors": [{"code": 4006}]}, "quota is spent"),
+        (429, {"success": False, "errors": [{"code": 3036}]}, "quota is spent"),
         (422, {"detail": [{"msg": "no state"}]}, "no state"),
         (307, {}, "`url`"),
         (200, {"model": "jev-1.14.0"}, "'jev-1.14.0' answered, not 'jev-1.13.0'"),
@@ -178,12 +179,14 @@ def test_an_unverified_version_is_marked_and_reused_for_a_limited_time(app, serv
     assert "version unverified" in app("score", plan("decider-api"))
     tags = app.run(system="decider-api").data.tags
     assert (tags["version"], tags["answered"]) == ("unverified", time.strftime("%F", time.gmtime()))
+    pairs = len(service.requests)
     app("score", plan("decider-api"))
-    assert set(asked(service).values()) == {1}
+    assert len(service.requests) == pairs + 4
+    service.requests.clear()
     with closing(sqlite3.connect("home/answers.db")) as database, database:
         database.execute("UPDATE answers SET answered_at = answered_at - 8 * 86400")
     app("score", plan("decider-api"))
-    assert set(asked(service).values()) == {2}
+    assert len(service.requests) == len(asked(service)) == pairs
 
 
 def test_a_self_hosted_server_is_costed_by_the_time_that_it_was_busy(app, service, plan):
@@ -254,8 +257,49 @@ def test_two_launches_at_once_pay_once(app, service, plan):
     assert set(asked(service).values()) == {1}
 
 
-def test_a_fresh_launch_that_stops_says_how_to_go_on_without_paying_again(app, service, plan):
-    service.reply = lambda request, handler: decide(request, tokens=5000)
-    assert "leave out --fresh" in app.fails("score", plan(), "--fresh", "--budget-usd=0.005")
-    app("score", plan())
-    assert max(asked(service).values()) == 1
+def test_every_price_goes_through_the_budget_or_is_refused(app, service, plan):
+    output_only = plan(usd_per_million_tokens=None, usd_per_million_output_tokens=1000)
+    app.fails("score", output_only, "--budget-usd=0")
+    for kind, price in [
+        ("decision", "usd_per_1k_searches"),
+        ("generative", "usd_per_1k_searches"),
+        ("rerank", "usd_per_million_output_tokens"),
+    ]:
+        assert price in app.fails("score", plan("ours", kind=kind, model="m", **{price: 2}))
+    assert "`gpus`" in app.fails("score", "--plan", write_plan(systems={"jev": {"gpus": 1}}))
+    assert service.requests == []
+
+    app("score", plan(usd_per_million_tokens=None, usd_per_million_output_tokens=1000))
+    assert app.launch().data.metrics["spent_usd"] == pytest.approx(len(service.requests) * 0.054)
+
+
+@pytest.mark.parametrize("usage", [None, {"input_tokens": 0}])
+def test_usage_that_is_zero_or_absent_is_counted_from_what_was_sent(app, service, plan, usage):
+    service.reply = lambda request, handler: decide(request) | {"usage": usage}
+    options = plan(usd_per_million_tokens=100, tokens_per_request=0)
+
+    def dearest_bill():
+        return sum(len(request["state"].encode()) for request in service.requests) * 100e-6
+
+    app.fails("score", options, "--budget-usd=1")
+    assert 0 < dearest_bill() < app.launch().data.metrics["spent_usd"] <= 1
+    app("score", options)
+    run = app.run(system="jev").data
+    assert run.tags["cost"] == "estimated"
+    assert run.metrics["usd_per_1k_queries"] > dearest_bill() / 4 * 1000
+
+
+def test_a_price_per_search_is_counted_without_any_usage(app, service):
+    systems = {"ours": service.reranker(usd_per_1k_searches=2)}
+    app("score", "--plan", write_plan(data=small_shop(), systems=systems))
+    run = app.run(system="ours").data
+    assert (run.metrics["usd_per_1k_queries"], "cost" in run.tags) == (pytest.approx(2), False)
+    assert app.launch().data.metrics["spent_usd"] == pytest.approx(4 * 0.002)
+
+
+def test_a_damaged_file_of_answers_is_left_alone_and_nothing_is_paid(app, service, plan):
+    Path("home").mkdir()
+    Path("home/answers.db").write_bytes(damaged := b"not a database" * 100)
+    output = app.fails("score", plan())
+    assert all(words in output for words in ("damaged", ".recover", "paid for, again"))
+    assert (service.requests, Path("home/answers.db").read_bytes()) == ([], damaged)

@@ -33,6 +33,17 @@ def decide(request, tokens=500):
     }
 
 
+def rerank(request, model="", tokens=700):
+    """Cohere's shape. Each score depends on the model's name, the query and the document alone."""
+    scores = [weights(model + request["query"] + text, 2)[0] for text in request["documents"]]
+    return ranked(scores) | {"usage": {"total_tokens": tokens}}
+
+
+def ranked(scores):
+    results = [{"index": n, "relevance_score": score} for n, score in enumerate(scores)]
+    return {"results": sorted(results, key=lambda result: -result["relevance_score"])}
+
+
 class Service(ThreadingHTTPServer):
     """`reply(request, handler)` returns the JSON to send, or answers through the handler."""
 
@@ -52,6 +63,10 @@ class Service(ThreadingHTTPServer):
     def system(self, **settings):
         """The `jev` preset, pointed here."""
         return {"url": self.url, "api_key_env": "MY_KEY", "requests_per_second": None, **settings}
+
+    def reranker(self, **settings):
+        self.reply = lambda request, handler: rerank(request)
+        return {"kind": "rerank", "url": self.url, "model": "m", **settings}
 
 
 class Handler(BaseHTTPRequestHandler):

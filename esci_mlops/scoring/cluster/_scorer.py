@@ -17,8 +17,9 @@ _ATTEMPTS = 4
 
 
 def on_cluster(scorer: Scorer) -> Scorer:
-    """Only models move. An endpoint has its own machines, and BM25 needs all pairs at once."""
-    return scorer if scorer.remote or scorer.identity is None else _Replicated(scorer)
+    """Only models on a device move. An endpoint has its own machines."""
+    on_device = {"model", "device", "precision"} <= type(scorer.settings).model_fields.keys()
+    return _Replicated(scorer) if on_device and scorer.identity and not scorer.remote else scorer
 
 
 class _Replicated(Scorer):
@@ -35,12 +36,16 @@ class _Replicated(Scorer):
         with _errors_of_workers():
             task = ray.remote(survey).options(**vars(self._share))
             self._found: Survey = ray.get(task.remote(self._blueprint))
-        self.designs = here.designs
+        self.designs, self.scope = here.designs, here.scope
         self.identity, self.hosting = self._found.identity, self._found.hosting
         self.pace = replace(
             self._found.pace, concurrency=self._share.replicas(), attempts=_ATTEMPTS
         )
         self._replicas: list[Any] = []
+
+    @property
+    def machine(self) -> str:
+        return self._found.machine
 
     def problems(self) -> list[str]:
         return [f"On the cluster: {problem}" for problem in self._found.problems]

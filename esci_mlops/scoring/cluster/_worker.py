@@ -48,6 +48,7 @@ class Survey:
 
     identity: dict[str, Any] | None
     hosting: Hosting
+    machine: str
     pace: Pace
     problems: list[str]
 
@@ -55,7 +56,9 @@ class Survey:
 def survey(blueprint: Blueprint) -> Survey:
     with TemporaryDirectory() as folder:
         scorer = blueprint.build(folder)
-        return Survey(scorer.identity, scorer.hosting, scorer.pace, scorer.problems())
+        return Survey(
+            scorer.identity, scorer.hosting, scorer.machine, scorer.pace, scorer.problems()
+        )
 
 
 class Replica:

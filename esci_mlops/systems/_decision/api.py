@@ -14,6 +14,8 @@ from esci_mlops.systems._base import Answers, Scorer, Settings
 from esci_mlops.systems._decision._protocol import QUESTION_ID, probabilities, record, wording
 from esci_mlops.systems._endpoint import Endpoint, EndpointSettings, reported
 
+_OUTPUT_TOKENS = 60  # Jev reports about 54 for a choice among four.
+
 
 class DecisionApiSettings(Settings, EndpointSettings):
     """
@@ -46,8 +48,8 @@ class DecisionApi(Scorer):
         return wording(design)
 
     def estimate(self, pairs: Sequence[Pair], design: Design) -> Usage:
-        fixed = Usage(billed_tokens=self.settings.tokens_per_request * len(pairs))
-        return super().estimate(pairs, design) + fixed
+        fixed = Usage(billed_tokens=self.settings.tokens_per_request, output_tokens=_OUTPUT_TOKENS)
+        return super().estimate(pairs, design) + fixed * len(pairs)
 
     def answer(self, pairs: Sequence[Pair], design: Design) -> Answers:
         # Questions in one request can sway each other, so each pair has its own.

@@ -42,6 +42,7 @@ class Replies:
     texts: list[str]
     usage: Usage = field(default_factory=Usage)
     truncated: Sequence[bool] = ()
+    model: str | None = None
 
 
 class Engine(Backend):

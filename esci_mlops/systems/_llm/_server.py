@@ -13,7 +13,7 @@ from esci_mlops.core.usage import Usage
 from esci_mlops.runtime.checkpoint import Checkpoint
 from esci_mlops.runtime.prompts import Defuser, Tokens
 from esci_mlops.systems._base import Answers
-from esci_mlops.systems._endpoint import Endpoint, reported
+from esci_mlops.systems._endpoint import Endpoint, named_model, reported
 from esci_mlops.systems._llm._engine import (
     MAX_NEW_TOKENS,
     Engine,
@@ -31,7 +31,7 @@ class ServerEngine(Endpoint, Engine):
     _settings: LanguageModelSettings
 
     def __init__(self, settings: LanguageModelSettings) -> None:
-        super().__init__(settings)
+        super().__init__(settings, settings.options)
         self.url = self.url.rstrip("/").removesuffix("/completions").removesuffix("/chat")
         self.identity = {"engine": "server", "url": self.url, "model": settings.model}
 
@@ -63,7 +63,8 @@ class ServerEngine(Endpoint, Engine):
                 usage += _usage(reply)
                 found = _next_token_logprobs(reply["choices"][0].get("logprobs") or {})
                 if set(labels) <= set(found):
-                    return Answers(np.array([[found[label] for label in labels]], float), usage)
+                    logits = np.array([[found[label] for label in labels]], float)
+                    return Answers(logits, usage, model=named_model(reply))
             if self.hosting.tariff:
                 break  # A second try would be billed too.
         raise UserError(
@@ -81,13 +82,11 @@ class ServerEngine(Endpoint, Engine):
             "chat_template_kwargs": {"enable_thinking": False},
         }
         with self.post(self._request(request), "/chat/completions") as reply:
-            return Replies([reply["choices"][0]["message"]["content"] or ""], _usage(reply))
+            text = reply["choices"][0]["message"]["content"] or ""
+            return Replies([text], _usage(reply), model=named_model(reply))
 
     def _request(self, fields: dict[str, Any]) -> dict[str, Any]:
-        """An option that is null removes a field, for servers that refuse what they do not know."""
-        settings = self._settings
-        request = {"model": settings.model, "temperature": 0, **fields, **settings.options}
-        return {name: value for name, value in request.items() if value is not None}
+        return {"model": self._settings.model, "temperature": 0, **fields}
 
 
 def _next_token_logprobs(logprobs: dict[str, Any]) -> dict[int, float]:

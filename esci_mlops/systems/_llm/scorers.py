@@ -168,7 +168,8 @@ class Generative(_LanguageModel):
         stated = [stated_probabilities(text, design) for text in replies.texts]
         uniform = [1 / len(design.options)] * len(design.options)
         values = np.array([row or uniform for row in stated])
-        return Answers(values, replies.usage, replies.truncated, [row is None for row in stated])
+        invalid = [row is None for row in stated]
+        return Answers(values, replies.usage, replies.truncated, invalid, model=replies.model)
 
 
 def _message(settings: QuestionSettings, design: Design, options: str, request: str) -> Render:
