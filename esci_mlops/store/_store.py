@@ -2,6 +2,7 @@
 
 import getpass
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -33,6 +34,9 @@ FORMAT = 2
 FORMAT_TAG = "esci_mlops.format"
 PARENT_TAG = "mlflow.parentRunId"
 _PROCESS_TAG = "esci_mlops.process"
+_NAME_TAG = "mlflow.runName"
+_KIND_TAG = "mlflow.experimentKind"
+_MLFLOWS_OWN_NAME = re.compile(r"[a-z]+-[a-z]+-\d{1,3}")
 
 
 class Store:
@@ -79,15 +83,17 @@ class Store:
     def launch(self, command: str, params: Mapping[str, Any]) -> Iterator[OpenRun]:
         """The run of a whole command, under which its other runs nest."""
         self._close_abandoned_runs()
-        self.experiment_id()
-        run_id = self._launchers_run or self._create_run(command, {})
+        self._mark_experiment()
+        name = _launch_name(command, params)
+        run_id = self._launchers_run or self._create_run(name, {})
         self._launchers_run = None
         with self._until_ended(run_id) as run:
             # The launcher has logged its parameters with shell quotes, and they cannot change.
-            logged = self.client.get_run(run_id).data.params
+            logged = self.client.get_run(run_id).data
+            unnamed = _MLFLOWS_OWN_NAME.fullmatch(logged.tags.get(_NAME_TAG, ""))
             run.log(
-                params={name: value for name, value in params.items() if name not in logged},
-                tags={"command": command, **_our_tags()},
+                params={key: value for key, value in params.items() if key not in logged.params},
+                tags={"command": command, _NAME_TAG: name if unnamed else None, **_our_tags()},
             )
             yield run
 
@@ -169,6 +175,14 @@ class Store:
                 return str(made_meanwhile.experiment_id)
             raise
 
+    def _mark_experiment(self) -> None:
+        """MLflow guesses the kind of an unmarked experiment, and asks the user about it."""
+        experiment_id = str(self.experiment_id())
+        if _KIND_TAG not in self.client.get_experiment(experiment_id).tags:
+            # Launches that start together race to add the tag, and one is enough.
+            with suppress(MlflowException):
+                self.client.set_experiment_tag(experiment_id, _KIND_TAG, "custom_model_development")
+
     def _create_run(self, name: str, tags: Mapping[str, str]) -> str:
         tags = {"mlflow.user": getpass.getuser(), **redacted_values(tags), **_our_tags()}
         name = redacted(name)
@@ -196,6 +210,17 @@ class Store:
         for run in self.search(condition, experiments):
             if is_dead(run.data.tags[_PROCESS_TAG]):
                 self.client.set_terminated(run.info.run_id, "KILLED")
+
+
+def _launch_name(command: str, params: Mapping[str, Any]) -> str:
+    """
+    >>> _launch_name("train", {"name": "shop", "data": ["exports/may.csv", "june.csv"]})
+    'train shop on may.csv, june.csv'
+    """
+    data = params.get("data") or []
+    files = ", ".join(Path(one).name for one in ([data] if isinstance(data, str) else data))
+    subjects = " on ".join(filter(None, [params.get("name"), files]))
+    return f"{command} {subjects}".strip()[:250]
 
 
 def _our_tags() -> dict[str, str]:

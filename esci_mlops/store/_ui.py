@@ -6,14 +6,11 @@ import subprocess
 import sys
 import time
 import webbrowser
-from contextlib import suppress
-
-import psutil
 
 from esci_mlops._plumbing.store_address import is_server, ui_address, without_password
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.events import tell
-from esci_mlops.store._links import runs_table_link
+from esci_mlops.store._links import latest_runs_link
 from esci_mlops.store._store import Store
 
 _LEAN_AND_QUIET = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "PYTHONWARNINGS": "ignore"}
@@ -28,7 +25,7 @@ def serve_ui(store: Store, port: int, open_browser: bool) -> None:
         )
 
     def announce() -> None:
-        link = runs_table_link(store, ui_address(store.uri, port))
+        link = latest_runs_link(store, ui_address(store.uri, port))
         tell(f"MLflow is at {link}")
         if open_browser:
             webbrowser.open(link)
@@ -40,11 +37,12 @@ def serve_ui(store: Store, port: int, open_browser: bool) -> None:
             f"Port {port} is in use. Stop what is there, or choose another with `port=` "
             "and change it in the printed links."
         )
-    options = ["--host=127.0.0.1", f"--port={port}", "--workers=1"]
-    server = psutil.Popen(
-        [sys.executable, "-m", "mlflow", "server", *options, "--uvicorn-opts=--log-level=warning"],
-        # The URI may hold a password, which other users could read on a command line.
-        env=os.environ | _LEAN_AND_QUIET | {"MLFLOW_BACKEND_STORE_URI": store.uri},
+    options = ["--host=127.0.0.1", f"--port={port}", "--log-level=warning"]
+    # A URI may hold a password, which other users could read on a command line.
+    stores = {"MLFLOW_TRACKING_URI": store.uri, "MLFLOW_REGISTRY_URI": store.registry_uri}
+    server = subprocess.Popen(
+        [sys.executable, "-m", "uvicorn", "esci_mlops.store._ui_app:app", *options],
+        env=os.environ | _LEAN_AND_QUIET | stores,
         stdout=subprocess.DEVNULL,
     )
     try:
@@ -56,9 +54,7 @@ def serve_ui(store: Store, port: int, open_browser: bool) -> None:
             server.wait()
         raise UserError("MLflow's server stopped; its own message is above.")
     except KeyboardInterrupt:
-        with suppress(psutil.NoSuchProcess):
-            for process in [*server.children(recursive=True), server]:
-                process.terminate()
+        server.terminate()
 
 
 def _is_listening(port: int) -> bool:

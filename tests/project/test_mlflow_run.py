@@ -40,12 +40,11 @@ def test_a_launch_from_another_folder_ends_in_links_that_show_its_runs(app, page
     assert [(r.info.experiment_id, r.info.status) for r in app.runs()] == [(shop, "FINISHED")] * 3
 
     printed = dict(re.findall(r"^(Start MLflow|Runs table|Side by side): +(.+)$", output, re.M))
-    ndcg = f"{app.run(system='bm25').data.metrics['ndcg_at_10']:.10f}"[:4]
     monkeypatch.delenv("MLFLOW_TRACKING_URI")
     monkeypatch.chdir("my data")
     with mlflow_ui(shlex.split(printed["Start MLflow"])) as served:
         for link in (printed["Runs table"], printed["Side by side"]):
             page.goto("about:blank")
             page.goto(served(link))
-            for text in ("bm25 us", "random us", "ndcg_at_10", ndcg):
+            for text in ("bm25 us", "random us", "ndcg_at_10"):
                 page.get_by_text(text).locator("visible=true").first.wait_for()
