@@ -85,7 +85,9 @@ def _save(path: Path, description: Model, checkpoint: Path, provenance: Provenan
     from mlflow.pyfunc import save_model
 
     provenance.write(record := path.with_name(PROVENANCE_FILE))
-    example = {name: _EXAMPLE.get(name, ["Oak", ""]) for name in ["query", *provenance.fields]}
+    # A text that came finished is sent as the title.
+    fields = {"title": ""} if list(provenance.fields) == ["product_text"] else provenance.fields
+    example = {name: _EXAMPLE.get(name, ["Oak", ""]) for name in ["query", *fields]}
     inputs = [ColSpec("string", name, required=name in ("query", "title")) for name in example]
     outputs = ["score", *(f"p_{label}" for label in provenance.gains)]
     save_model(
@@ -96,7 +98,7 @@ def _save(path: Path, description: Model, checkpoint: Path, provenance: Provenan
         artifacts={CHECKPOINT_FOLDER: str(checkpoint), "provenance": str(record)},
         model_config={
             "max_length": provenance.recipe["max_length"],
-            "fields": list(map(list, provenance.fields.items())),
+            "fields": list(map(list, fields.items())),
         },
         signature=ModelSignature(
             Schema([*inputs]), Schema([ColSpec("double", n) for n in outputs])

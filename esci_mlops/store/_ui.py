@@ -37,11 +37,11 @@ def serve_ui(store: Store, port: int, open_browser: bool) -> None:
             f"Port {port} is in use. Stop what is there, or choose another with `port=` "
             "and change it in the printed links."
         )
-    options = ["--host=127.0.0.1", f"--port={port}", "--log-level=warning"]
+    options = ["--factory", "--host=127.0.0.1", f"--port={port}", "--log-level=warning"]
     # A URI may hold a password, which other users could read on a command line.
     stores = {"MLFLOW_TRACKING_URI": store.uri, "MLFLOW_REGISTRY_URI": store.registry_uri}
     server = subprocess.Popen(
-        [sys.executable, "-m", "uvicorn", "esci_mlops.store._ui_app:app", *options],
+        [sys.executable, "-m", "uvicorn", "esci_mlops.store._ui_app:create_app", *options],
         env=os.environ | _LEAN_AND_QUIET | stores,
         stdout=subprocess.DEVNULL,
     )

@@ -2,12 +2,7 @@
 
 import os
 from pathlib import Path
-
-from mlflow.server import app as pages
-from mlflow.server import constants
-from mlflow.server.fastapi_app import app
-
-__all__ = ["app"]
+from typing import Any
 
 # A new browser gets MLflow's GenAI mode, and an assistant's panel over a quarter of the page. And
 # once MLflow has copied a view's filter into the address, Back and reload lose the view's columns.
@@ -28,17 +23,20 @@ addEventListener("popstate", keepView);
 """
 
 
-def _index() -> str:
-    page = Path(str(pages.static_folder), "index.html").read_text("utf-8")
-    return page.replace("<title>", f"<script>{_SCRIPT}</script><title>", 1)
+def create_app() -> Any:
+    """For uvicorn, in a process of its own whose environment names the store."""
+    from mlflow.server import app as pages
+    from mlflow.server import constants, fastapi_app
 
-
-pages.view_functions["serve"] = _index
-# What `mlflow server` sets, by default, for the process that it starts.
-os.environ |= {
-    constants.BACKEND_STORE_URI_ENV_VAR: os.environ["MLFLOW_TRACKING_URI"],
-    constants.REGISTRY_STORE_URI_ENV_VAR: os.environ["MLFLOW_REGISTRY_URI"],
-    constants.SERVE_ARTIFACTS_ENV_VAR: "true",
-    constants.ARTIFACT_ROOT_ENV_VAR: "mlflow-artifacts:/",
-    constants.ARTIFACTS_DESTINATION_ENV_VAR: "./mlartifacts",
-}
+    index = Path(str(pages.static_folder), "index.html").read_text("utf-8")
+    index = index.replace("<title>", f"<script>{_SCRIPT}</script><title>", 1)
+    pages.view_functions["serve"] = lambda: index
+    # What `mlflow server` sets, by default, for the process that it starts.
+    os.environ |= {
+        constants.BACKEND_STORE_URI_ENV_VAR: os.environ["MLFLOW_TRACKING_URI"],
+        constants.REGISTRY_STORE_URI_ENV_VAR: os.environ["MLFLOW_REGISTRY_URI"],
+        constants.SERVE_ARTIFACTS_ENV_VAR: "true",
+        constants.ARTIFACT_ROOT_ENV_VAR: "mlflow-artifacts:/",
+        constants.ARTIFACTS_DESTINATION_ENV_VAR: "./mlartifacts",
+    }
+    return fastapi_app.app
