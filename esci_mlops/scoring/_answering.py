@@ -46,6 +46,7 @@ class Answerer:
         self._dispatchers: dict[Scorer, Dispatcher] = {}
         self._checked: set[str] = set()
         self._failed = False
+        self._callers_exception = sys.exception()
 
     @property
     def spent(self) -> dict[Scorer, Usage]:
@@ -77,7 +78,7 @@ class Answerer:
         """End the launch. Call it in a `finally`: it has ended well only if no job failed and no
         exception is on its way out."""
         self._unload(list(self._dispatchers.values()))
-        if not self._failed and sys.exception() is None:
+        if not self._failed and sys.exception() is self._callers_exception:
             self._generations.finish()
         self._store.close()
 

@@ -95,7 +95,10 @@ class Estimator:
         )
         cost = usd(timed, scorer.hosting, self._prices)
         vendor, hardware = (cost, 0.0) if scorer.hosting.tariff else (0.0, cost)
-        return Estimate(pairs, usage.billed_tokens, vendor, hardware, seconds)
+        reads_tokens = scorer.scope != "locale" or scorer.hosting.tariff
+        return Estimate(
+            pairs, usage.billed_tokens if reads_tokens else 0, vendor, hardware, seconds
+        )
 
 
 def check_budget(estimates: Sequence[Estimate], cap_usd: float) -> None:
