@@ -3,15 +3,15 @@
 import json
 import math
 import os
-import re
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, suppress
 from datetime import timedelta
-from typing import Annotated, Any
+from typing import Any
 
 import httpx
-from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat
 
+from esci_mlops._plumbing.addresses import Url, VariableName
 from esci_mlops._plumbing.environment import LOOPBACK
 from esci_mlops._plumbing.http import JsonService, is_transient
 from esci_mlops._plumbing.secrets import is_secret_name, keep_secret
@@ -21,34 +21,6 @@ from esci_mlops.core.usage import UNKNOWN, Hosting, Tariff
 from esci_mlops.systems._base import Backend, Pace
 
 _CLOUDFLARE_ALLOWANCE_SPENT = (3036, 4006)
-# Parts of a path that look like a token rather than a name.
-_TOKEN = re.compile(
-    r"(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{12}|[a-f\d]{8}(-[a-f\d]{4}){3}|^(sk|tok|key)[-_].{8}"
-    r"|secret.{4}|.{4}secret",
-    re.IGNORECASE,
-)
-
-
-def _plain_url(text: str) -> str:
-    with suppress(httpx.InvalidURL):
-        url = httpx.URL(text)
-        if url.userinfo or url.query:
-            raise ValueError("it is logged, so leave out ? and @; use `api_key_env` for a key")
-        if url.scheme in ("http", "https") and url.host:
-            for part in filter(_TOKEN.search, text.split("/")[3:]):
-                keep_secret(part)
-            return text
-    raise ValueError("give a whole address, starting with http:// or https://")
-
-
-def _variable_name(text: str) -> str:
-    if not (text.isidentifier() and text.isupper()):
-        raise ValueError("give the name of an environment variable, such as MY_KEY, not its value")
-    return text
-
-
-Url = Annotated[str, AfterValidator(_plain_url)]
-VariableName = Annotated[str, AfterValidator(_variable_name)]
 
 
 class EndpointSettings(Record):
