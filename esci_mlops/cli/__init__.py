@@ -18,6 +18,7 @@ from esci_mlops.cli._arguments import (
     option_name,
     refuse_logged_secrets,
     refuse_repeats,
+    warn_of_printed_password,
     without_empty_options,
 )
 from esci_mlops.core.commands import with_flags
@@ -61,6 +62,7 @@ def commands() -> None:
 
 
 def main() -> None:
+    warn_of_printed_password()
     silence_libraries()
     follow_launcher()
     # Much of a short command is importing. The collector would sweep those objects again and again.

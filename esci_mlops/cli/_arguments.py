@@ -8,7 +8,7 @@ from copy import copy
 import click
 
 from esci_mlops._plumbing.secrets import holds_secret
-from esci_mlops._plumbing.store_address import SECRET_PARAMETER_REMEDY
+from esci_mlops._plumbing.store_address import SECRET_PARAMETER_REMEDY, is_server, tracking_uri
 from esci_mlops.core.errors import UserError
 
 
@@ -53,6 +53,17 @@ def refuse_repeats(command: click.Command, parent: click.Context, arguments: lis
                 "once; an option that takes a list takes it with commas.",
                 click.Context(command, parent, info_name=command.name),
             )
+
+
+def warn_of_printed_password() -> None:
+    """A bare `mlflow run` ends by printing its server's address, which we cannot prevent."""
+    uri, quiet = tracking_uri(), os.environ.get("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT")
+    if os.environ.get("MLFLOW_RUN_ID") and is_server(uri) and holds_secret(uri) and not quiet:
+        click.echo(
+            "`mlflow run` will print the password in MLFLOW_TRACKING_URI. Give it in "
+            "MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD instead.",
+            err=True,
+        )
 
 
 def refuse_logged_secrets(arguments: Sequence[str]) -> None:

@@ -13,9 +13,11 @@ def withdraw_secrets(client: MlflowClient, run_id: str) -> str:
     """Returns what was done, and what is left for the user to do."""
     uri = client.tracking_uri
     if is_server(uri) or uri.startswith("databricks"):
-        client.set_terminated(run_id, "FAILED")
-        client.delete_run(run_id)
-        return f"Its run is deleted, and `mlflow gc --run-ids {run_id}` on the server erases it."
+        # The launcher could not end a run that we had deleted.
+        return (
+            f"Erase it with `mlflow runs delete --run-id {run_id}`, and then `mlflow gc` on the "
+            "server."
+        )
     # MLflow has no call that changes a parameter.
     logged = filter(holds_secret, client.get_run(run_id).data.params.values())
     with sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool).begin() as database:
