@@ -90,6 +90,30 @@ clef-flash-api:
   usd_per_million_tokens: 0.09
   deployment_of: clef-flash
 
+# Hosted rerankers. Rate limits depend on your key: set `requests_per_second` to yours.
+cohere-rerank: &cohere
+  kind: rerank
+  url: https://api.cohere.com/v2/rerank
+  model: rerank-v4.0-pro
+  api_key_env: COHERE_API_KEY
+  usd_per_1k_searches: 2.5
+cohere-rerank-fast: {<<: *cohere, model: rerank-v4.0-fast, usd_per_1k_searches: 2}
+voyage-rerank: &voyage
+  kind: rerank
+  dialect: voyage
+  url: https://api.voyageai.com/v1/rerank
+  model: rerank-2.5
+  api_key_env: VOYAGE_API_KEY
+  usd_per_million_tokens: 0.05
+voyage-rerank-lite: {<<: *voyage, model: rerank-2.5-lite, usd_per_million_tokens: 0.02}
+jina-rerank:
+  kind: rerank
+  url: https://api.jina.ai/v1/rerank
+  model: jina-reranker-v3
+  api_key_env: JINA_API_KEY
+  usd_per_million_tokens: 0.05
+  options: {return_documents: false}
+
 # Decision models on your GPU
 decider:
   kind: decider
