@@ -1,10 +1,10 @@
 """Float32 matrix products through oneDNN.
 
 PyTorch's default library leaves half of an AMD processor's AVX-512 width unused. With AVX2
-alone the two are about as fast.
+alone it is as fast or faster. PyTorch's public ways into oneDNN copy every activation, which
+is slower still. So this calls a private operator, and does without it if that fails.
 """
 
-import platform
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,7 +13,13 @@ from torch import Tensor
 
 
 def onednn_is_available() -> bool:
-    return platform.machine() in ("x86_64", "AMD64") and torch.backends.mkldnn.is_available()
+    """Whether this PyTorch has the operator, and it still does what it did."""
+    inputs, weight = torch.arange(12.0).reshape(2, 2, 3).float()
+    bias = weight[:, 0].clone()
+    try:
+        return torch.equal(_linear(inputs, weight, bias), inputs @ weight.T + bias)
+    except (AttributeError, RuntimeError, TypeError):
+        return False
 
 
 def block_linears(model: Any) -> Iterator[tuple[str, torch.nn.Linear]]:
@@ -27,8 +33,9 @@ def block_linears(model: Any) -> Iterator[tuple[str, torch.nn.Linear]]:
 
 def multiply_with_onednn(model: Any) -> None:
     """The weights stay as they are, so the model can still be trained and saved."""
-    for _, linear in block_linears(model) if onednn_is_available() else ():
-        linear.__class__ = _OneDnnLinear
+    if torch.backends.cpu.get_cpu_capability() == "AVX512" and onednn_is_available():
+        for _, linear in block_linears(model):
+            linear.__class__ = _OneDnnLinear
 
 
 class _OneDnnLinear(torch.nn.Linear):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -51,6 +52,15 @@ class PairReader:
             dict(zip(encoded, row, strict=True)) for row in zip(*encoded.values(), strict=True)
         ]
         return tokens, [bool(encoding.overflowing) for encoding in encoded.encodings]
+
+    def save_tokenizer(self, path: Path) -> None:
+        """As the one file that the `tokenizers` library reads, set to cut as `encode` does."""
+        from tokenizers import Tokenizer
+
+        copy = Tokenizer.from_str(self.tokenizer.backend_tokenizer.to_str())
+        copy.enable_truncation(self._max_length, strategy="only_second")
+        copy.enable_padding(pad_id=self._pad_id, pad_token=copy.id_to_token(self._pad_id))
+        copy.save(str(path))
 
     def read(self, model: Any, pairs: Sequence[Pair]) -> tuple[torch.Tensor, list[bool]]:
         """Each pair's logits, and whether its product text was cut."""

@@ -1,6 +1,7 @@
 """A sequence classifier that reads the query and the product together."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, Literal
 
 import torch
@@ -12,9 +13,10 @@ from esci_mlops.core.records import Names
 from esci_mlops.core.study import ESCI_SPELLINGS
 from esci_mlops.core.text import Pair
 from esci_mlops.runtime.classifier import Classifier
-from esci_mlops.runtime.int8 import quantize_layers
+from esci_mlops.runtime.first_token import finish_only_the_first_token
+from esci_mlops.runtime.graphs import INPUTS, write_graph
+from esci_mlops.runtime.int8 import ENGINE, Int8Model, kept_graph, write_int8_graph
 from esci_mlops.runtime.local import LocalModel, LocalSettings
-from esci_mlops.runtime.onednn import onednn_is_available
 from esci_mlops.runtime.pair_reader import PairReader, TemplateReader
 from esci_mlops.runtime.templates import is_template, own_template
 from esci_mlops.runtime.unpadded import can_run_unpadded, remove_padding
@@ -67,11 +69,14 @@ class CrossEncoder(Scorer):
         }
         if self._template:
             self.identity["template"] = self._template
+        self._int8 = settings.precision == "int8"
+        if self._int8:
+            self.identity["engine"] = ENGINE
         self._model: Any = None
 
     def problems(self) -> list[str]:
-        if self._local.precision == "int8" and (self._local.on_gpu or not onednn_is_available()):
-            return ["`precision: int8` runs on x86 processors only. Remove it, or use one."]
+        if self._int8 and self._local.on_gpu:
+            return ["`precision: int8` runs on a CPU only. Remove it, or set `device: cpu`."]
         return self._local.problems()
 
     def load(self) -> None:
@@ -80,14 +85,17 @@ class CrossEncoder(Scorer):
             self._reader: PairReader = TemplateReader(local, max_length, self._template)
         else:
             self._reader = PairReader(local, max_length)
-        self._model = local.place(self.classifier.load(**local.load_options)).eval()
-        self._reader.prepare(self._model)
-        if can_run_unpadded(self._model):
-            remove_padding(self._model)
-        _keep_logits_in_float32(self._model)
-        _finish_only_the_first_token(self._model)
-        if self._local.precision == "int8":
-            quantize_layers(self._model)
+        if self._int8:
+            graph = kept_graph(local.checkpoint.identity, self._traceable, self._inputs, max_length)
+            self._model = Int8Model(graph)
+        else:
+            self._model = local.place(self.classifier.load(**local.load_options)).eval()
+            self._reader.prepare(self._model)
+            if can_run_unpadded(self._model):
+                remove_padding(self._model)
+            else:
+                finish_only_the_first_token(self._model)
+            _keep_logits_in_float32(self._model)
         self.warm_up()
 
     def close(self) -> None:
@@ -96,13 +104,45 @@ class CrossEncoder(Scorer):
 
     @torch.inference_mode()
     def answer(self, pairs: Sequence[Pair], design: Design) -> Answers:
-        logits, truncated = self._reader.read(self._model, pairs)
-        logits = logits.cpu().double()
-        if design.options:
-            logits = logits.softmax(dim=1)[:, [self._labels.index(key) for key in design.keys]]
+        if self._int8:
+            tokens, truncated = self._reader.encode(pairs)
+            logits = self._model.logits(tokens)
         else:
-            logits = logits @ logits.new_tensor(self.classifier.score_weights)[:, None]
-        return Answers(logits.numpy(), truncated=truncated)
+            logits, truncated = self._reader.read(self._model, pairs)
+        return Answers(self._values(logits.cpu().double(), design).numpy(), truncated=truncated)
+
+    def write_onnx(self, model: Path, tokenizer: Path, design: Design) -> None:
+        """The loaded model with its score as the one output, and a tokenizer that cuts as here."""
+        if self._template:
+            raise UserError(
+                "This model reads one templated text, and search engines give a model a query and "
+                "a product apart. Put it behind the engine with `serve`."
+            )
+        gains = torch.tensor([[option.value] for option in design.options] or [[1]]).float()
+        (write_int8_graph if self._int8 else write_graph)(
+            self._traceable(),
+            self._inputs,
+            self.settings.max_length,
+            model,
+            finish=lambda logits: self._values(logits, design) @ gains,
+        )
+        self._reader.save_tokenizer(tokenizer)
+
+    def _values(self, logits: torch.Tensor, design: Design) -> torch.Tensor:
+        if design.options:
+            return logits.softmax(dim=1)[:, [self._labels.index(key) for key in design.keys]]
+        return logits @ torch.tensor(self.classifier.score_weights, dtype=logits.dtype)[:, None]
+
+    @property
+    def _inputs(self) -> list[str]:
+        (tokens,), _ = self._reader.encode([Pair("a", "b")])
+        return [name for name in INPUTS if name in tokens]
+
+    def _traceable(self) -> Any:
+        model = self.classifier.load(attn_implementation="eager").eval()
+        self._reader.prepare(model)
+        finish_only_the_first_token(model)
+        return model
 
 
 def _design(labels: list[str], gains: dict[str, float] | None) -> Design:
@@ -147,14 +187,6 @@ def _output_labels(
             "Say which ESCI label each is, in that order, as in `labels: [E, S, C, I]`."
         )
     return labels
-
-
-def _finish_only_the_first_token(model: Any) -> None:
-    """These classifiers read nothing else, so most of the last layer's work can be left out."""
-    if model.config.model_type in ("bert", "electra", "roberta", "xlm-roberta"):
-        model.base_model.encoder.layer[-1].attention.output.register_forward_pre_hook(
-            lambda _, inputs: tuple(hidden[:, :1] for hidden in inputs)
-        )
 
 
 def _keep_logits_in_float32(model: Any) -> None:

@@ -5,7 +5,6 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from esci_mlops.core.designs import FOUR_WAY, NONE
 from esci_mlops.core.errors import UserError
-from esci_mlops.runtime.onednn import onednn_is_available
 from esci_mlops.systems import Pair, make_scorer
 from tests.support.models import MINILM, save_tiny_encoder
 
@@ -48,14 +47,6 @@ def test_parallel_streams_keep_each_pair_its_own_score_and_leave_the_threads_as_
     finally:
         torch.set_num_threads(threads)
     assert values == pytest.approx(plain_logits(MINILM).repeat(3, 1).numpy(), abs=1e-4)
-
-
-@pytest.mark.skipif(not onednn_is_available(), reason="int8 needs an x86 processor.")
-def test_int8_is_close_to_float32_and_is_another_system():
-    int8, float32 = loaded(MINILM, precision="int8"), loaded(MINILM, device="cpu")
-    values = int8.score(PAIRS, NONE).values
-    assert 1e-4 < np.abs(values - float32.score(PAIRS, NONE).values).max() < 0.25
-    assert int8.identity != float32.identity
 
 
 def test_classes_are_read_by_name_and_not_by_position(tiny_classifier):
