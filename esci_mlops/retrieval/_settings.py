@@ -17,6 +17,7 @@ from pydantic import (
     PositiveFloat,
     model_validator,
 )
+from pydantic_core import to_jsonable_python
 
 from esci_mlops._plumbing.addresses import Url, VariableName
 from esci_mlops._plumbing.secrets import is_secret_name
@@ -49,13 +50,22 @@ def _own_paths(names: Any) -> Any:
 
 
 def _parsed(body: Any) -> Any:
+    """YAML reads 2030-01-31 as a date, which JSON does not have."""
     with suppress(ValueError):
-        return json.loads(body) if isinstance(body, str) else body
+        return json.loads(body) if isinstance(body, str) else to_jsonable_python(body)
     raise ValueError('this is not JSON; a placeholder needs quotes around it, as in "{{size}}"')
+
+
+def _flat(params: dict[str, Any]) -> dict[str, Any]:
+    for name, value in params.items():
+        if isinstance(value, dict):
+            raise ValueError(f"{name} must be text, a number or a list; put quotes around it")
+    return params
 
 
 JsonPath = Annotated[str, AfterValidator(_json_path)]
 Body = Annotated[dict[str, Any], BeforeValidator(_parsed)]
+Params = Annotated[Body, AfterValidator(_flat)]
 
 
 class Request(NamedTuple):
@@ -82,7 +92,7 @@ class EngineSettings(Record):
 
     kind: str
     url: Url
-    params: dict[str, Any] = {}
+    params: Params = {}
     headers: dict[str, str] = {}
     hits: JsonPath
     id: JsonPath = "id"

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, Literal
 from urllib.parse import quote
 
-from esci_mlops.retrieval._settings import EngineSettings, JsonPath, Request
+from esci_mlops.retrieval._settings import EngineSettings, JsonPath, Params, Request
 from esci_mlops.retrieval._templates import Escape, Path, filled, lucene_text, strings
 
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
@@ -17,7 +17,7 @@ class SolrSettings(EngineSettings):
     kind: Literal["solr"]
     collection: str
     handler: str = "select"
-    params: dict[str, Any]
+    params: Params
     hits: JsonPath = "response.docs"
 
     def request(self, values: Mapping[str, Any]) -> Request:

@@ -191,6 +191,7 @@ def test_an_engine_is_asked_gently_and_once_for_each_query():
         ({"headers": {"X-Api-Key": KEY}}, "{{key}}"),
         ({"headers": {"X-Api-Key": "{{key}}"}}, "api_key_env"),
         ({"url": f"http://ann:{KEY.replace('/', '')}@127.0.0.1"}, "api_key_env"),
+        ({"params": {"fq": {"!tag": None}}}, "quotes"),
         ({"id": "a.["}, "JMESPath"),
     ],
 )
