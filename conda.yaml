@@ -64,6 +64,7 @@ dependencies:
       - idna==3.22
       - itsdangerous==2.2.0
       - jinja2==3.1.6
+      - jmespath==1.1.0
       - joblib==1.6.0
       - kernels==0.19.3
       - kiwisolver==1.5.1
@@ -124,6 +125,7 @@ dependencies:
       - pydantic-core==2.50.5
       - pygments==2.21.1
       - pyparsing==3.3.4
+      - pystemmer==3.1.0
       - python-calamine==0.12.0
       - python-dateutil==2.9.0.post0
       - python-dotenv==1.2.5

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from esci_mlops.cli._terminal import show_table
 from esci_mlops.core.designs import Design
-from esci_mlops.data import DataSpec, load_judgements
+from esci_mlops.data import DataSpec, load_collection
 from esci_mlops.systems import Pair, Scorer, batches, make_scorer
 
 Result = TypeVar("Result")
@@ -32,7 +32,7 @@ def environment_in(folder: Path) -> dict[str, str]:
 
 def judged(queries: int | None = None, candidates: int | None = None) -> pd.DataFrame:
     """Real ESCI pairs in the file's order."""
-    table = load_judgements(DataSpec(data=REAL_DATA, queries=queries)).table
+    table = load_collection(DataSpec(data=REAL_DATA, queries=queries)).judged
     return table.groupby("query_id").head(candidates) if candidates else table
 
 

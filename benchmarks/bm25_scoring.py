@@ -133,10 +133,10 @@ def ours(folder: Path, data: str) -> Timing:
 
 
 def check_agreement(folder: Path) -> None:
-    from esci_mlops.store import Store, read_predictions, scored_runs
+    from esci_mlops.store import Store, read_predictions, stored_records
 
     store = Store(uri=f"sqlite:///{folder}/mlflow.db")
-    run = next(run for run in scored_runs(store) if run.tags["data"] == "pairs.parquet")
+    run = next(run for run in stored_records(store) if run.tags["data"] == "pairs.parquet")
     theirs = pd.read_parquet(folder / "peer.parquet")
     both = read_predictions(store, run.id).merge(theirs, on="product_id")
     gap = (both["score_x"] - both["score_y"]).abs().max()

@@ -10,10 +10,10 @@ import numpy as np
 from scipy import stats
 
 from benchmarks._timing import REAL_DATA
-from benchmarks.false_alarms import equally_good_systems
 from esci_mlops.cli._terminal import say, show_table
 from esci_mlops.core.study import SEED
 from esci_mlops.metrics import paired_tests
+from tests.support.simulations import equally_good_systems
 
 COMPARISONS, QUERIES, RESAMPLES = 26, 1000, 10_000
 

@@ -19,10 +19,10 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from benchmarks._timing import environment_in
-from benchmarks.paper_shape import judged_file, log_experiment
 from esci_mlops._plumbing.environment import silence_libraries
 from esci_mlops.cli._terminal import say, show_table
-from esci_mlops.store import Store, scored_runs
+from esci_mlops.store import Store, stored_records
+from tests.support.paper_shape import judged_file, log_experiment
 
 _WITH_RANX = """
 import sys
@@ -68,12 +68,12 @@ def main(folder: Path) -> None:
 
 def _write_trec_files(store: Store, folder: Path) -> None:
     judgements = log_experiment(store, judged_file(folder / "judged.csv"))
-    for locale, pairs in judgements.by_locale.items():
+    for locale, pairs in judgements.judgements.by_locale.items():
         (folder / "trec" / locale).mkdir(parents=True)
         # ranx takes whole gains, and nDCG does not change with their scale.
         qrels = pairs.assign(zero=0, grade=(100 * pairs["gain"]).round().astype(int))
         _write(qrels[["query_id", "zero", "product_id", "grade"]], folder / f"trec/{locale}/qrels")
-    for run in scored_runs(store):
+    for run in stored_records(store):
         system, design, locale, _ = run.key
         results = run.predictions(store).assign(q="Q0", rank=0, name=system)
         columns = ["query_id", "q", "product_id", "rank", "score", "name"]

@@ -24,7 +24,7 @@ from transformers import (
 from benchmarks._peers import predict, studys_batching
 from benchmarks._timing import REAL_DATA, check_agreement, loaded, pairs_of, race, scored
 from esci_mlops.core.designs import FOUR_WAY
-from esci_mlops.data import DataSpec, load_judgements
+from esci_mlops.data import DataSpec, load_collection
 from esci_mlops.systems import Pair
 
 LARGE = {"hidden_size": 1024, "intermediate_size": 2624, "num_hidden_layers": 28}
@@ -56,7 +56,7 @@ def save_random_model(folder: str, sizes: dict[str, int], pairs: list[Pair]) -> 
 
 def main(folder: str, tiny: bool) -> None:
     data = REAL_DATA if Path(REAL_DATA).exists() else "demo"
-    pairs = pairs_of(load_judgements(DataSpec(data=data)).table)
+    pairs = pairs_of(load_collection(DataSpec(data=data)).judged)
     save_random_model(folder, TINY if tiny else LARGE, pairs)
     pairs = pairs[:200] if tiny else (pairs * 30)[:20_477]
     device = "cuda" if torch.cuda.is_available() else "cpu"

@@ -15,11 +15,12 @@ import numpy as np
 import pandas as pd
 
 from esci_mlops.cli._terminal import say, show_table
+from esci_mlops.core.judgements import Judgements
 from esci_mlops.core.predictions import predictions_table
 from esci_mlops.core.queries import query_hashes
 from esci_mlops.core.study import SEED
 from esci_mlops.core.wording import number
-from esci_mlops.data import DataSpec, Judgements, load_judgements
+from esci_mlops.data import DataSpec, load_collection
 from esci_mlops.metrics import classification_metrics, paired_tests
 from esci_mlops.systems import Pair, make_scorer
 from esci_mlops.training import Recipe, load_recipe
@@ -44,7 +45,7 @@ def trained_and_scored(recipe: Recipe, known: Judgements, pairs: pd.DataFrame) -
     """Both recipes get the same training pairs. The fold is the test, so none is set aside."""
     splits = split(known, CPU)
     learner = Learner(recipe, recipe.base, recipe.revision, known.gains)
-    training = learner.examples(known.table[splits.parts != "validation"])
+    training = learner.examples(known.judged[splits.parts != "validation"])
     validation = learner.examples(splits["validation"])
     fitting = Fitting(learner, recipe.hyperparameters)
     try:
@@ -58,7 +59,7 @@ def trained_and_scored(recipe: Recipe, known: Judgements, pairs: pd.DataFrame) -
 
 
 def cross_validated(recipe: Recipe | None, judgements: Judgements, stem: Path) -> pd.DataFrame:
-    table = judgements.table
+    table = judgements.judged
     queries = pd.factorize(query_hashes(table["query"]), sort=True)[0]
     folds = (np.random.default_rng(SEED).permutation(queries.max() + 1) % FOLDS)[queries]
     parts = []
@@ -79,13 +80,13 @@ def cross_validated(recipe: Recipe | None, judgements: Judgements, stem: Path) -
 
 def main(data: str, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    judgements = load_judgements(DataSpec(data=data))
+    judgements = load_collection(DataSpec(data=data))
     ndcg, rows = {}, []
     for name, recipe in {"cpu": CPU, "untrained": None, "study": STUDY}.items():
         predictions = cross_validated(recipe, judgements, folder / name)
-        ndcg[name] = query_ndcg(judgements.table, predictions["score"].to_numpy()).to_numpy()
+        ndcg[name] = query_ndcg(judgements.judged, predictions["score"].to_numpy()).to_numpy()
         test = paired_tests((ndcg["cpu"] - ndcg[name])[:, None]).iloc[0]
-        classes = classification_metrics(judgements.table, predictions)
+        classes = classification_metrics(judgements.judged, predictions)
         rows.append(
             [
                 name,

@@ -16,7 +16,7 @@ from transformers import AutoModelForSequenceClassification, get_linear_schedule
 
 from benchmarks._timing import MINILM, REAL_DATA
 from esci_mlops.cli._terminal import say, show_table
-from esci_mlops.data import load_judgements
+from esci_mlops.data import load_collection
 from esci_mlops.training import load_recipe
 from esci_mlops.training.fitting import Fitting, training_steps
 from esci_mlops.training.learner import Examples, Learner
@@ -79,9 +79,9 @@ def timed(work: Callable[[], object]) -> list[float]:
 
 def main(data: str = REAL_DATA, base: str = MINILM, steps: str = "4") -> None:
     recipe = load_recipe("paper", {"data": data, "base": base})
-    judgements = load_judgements(recipe)
-    learner = Learner(recipe, base, None, judgements.gains)
-    examples = learner.examples(judgements.table)
+    judgements = load_collection(recipe)
+    learner = Learner(recipe, base, None, judgements.judgements.gains)
+    examples = learner.examples(judgements.judged)
     order = training_steps(examples.queries, recipe.hyperparameters, recipe.seed)
     batches = [examples[rows] for rows in order[: int(steps) + 1]]
     ours = Fitting(learner, recipe.hyperparameters)

@@ -4,8 +4,8 @@ import pandas as pd
 from mlflow.models import set_model
 from mlflow.pyfunc import PythonModel
 
-from esci_mlops.data import STUDY_FIELDS, product_text
-from esci_mlops.systems import Pair, make_scorer
+from esci_mlops.core.text import Pair, TextTemplate, as_cell
+from esci_mlops.systems import make_scorer
 
 
 class Reranker(PythonModel):
@@ -14,7 +14,7 @@ class Reranker(PythonModel):
     def load_context(self, context):
         settings = {"kind": "cross-encoder", "model": context.artifacts["checkpoint"]}
         settings["max_length"] = context.model_config["max_length"]
-        self.fields = dict(context.model_config["fields"])
+        self.template = TextTemplate(dict(context.model_config["fields"]))
         self.scorer = make_scorer("model", settings)
         self.scorer.load()
 
@@ -30,10 +30,7 @@ class Reranker(PythonModel):
         return answers
 
     def pair(self, row):
-        cells = {name: cell.strip() for name, cell in row.items() if isinstance(cell, str)}
-        parts = {name: lead + cells[name] for name, lead in self.fields.items() if cells.get(name)}
-        study = [parts.pop(name, "") for name in STUDY_FIELDS]
-        return Pair(cells.get("query", ""), product_text(*study, *parts.values()))
+        return Pair(as_cell("query", row.get("query")), self.template.text_of(row))
 
 
 set_model(Reranker())

@@ -53,9 +53,13 @@ def writing_to(folder: Path) -> Iterator[None]:
         ) from error
 
 
+def is_of_a_store(error: Exception) -> bool:
+    return any(kind.__module__ in _STORE_ERRORS for kind in type(error).__mro__)
+
+
 def _message_for(error: Exception, store: str) -> str | None:
     """None for a fault of ours, which keeps its traceback."""
-    of_a_store = any(kind.__module__ in _STORE_ERRORS for kind in type(error).__mro__)
+    of_a_store = is_of_a_store(error)
     if isinstance(error, BrokenPipeError) or not (of_a_store or isinstance(error, OSError)):
         return None
     for link in _chain(error):

@@ -1,79 +1,122 @@
-"""What a launch prints at its end."""
+"""What `score` and `import` print at their end."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
-from esci_mlops.cli._terminal import say, show_table
-from esci_mlops.core.runs import AS_FROZEN, MAIN
+import pandas as pd
+
+from esci_mlops.cli._terminal import say, show_links, show_table
+from esci_mlops.core.measures import Measure
+from esci_mlops.core.runs import AS_FROZEN, MAIN, RunRecord
 from esci_mlops.core.wording import counted, dollars, number
-from esci_mlops.scoring import Estimate, Job
-from esci_mlops.store import ScoredRun
 
-_QUALITY = {"ndcg_at_10": "nDCG@10", "ndcg_at_10_hard": "Hard", "mrr": "MRR"}
+if TYPE_CHECKING:
+    from esci_mlops import Runs
 
 
-def show_leaderboard(runs: Sequence[ScoredRun]) -> None:
-    """A table for each locale and condition, best first."""
-    for locale, condition in dict.fromkeys((run.key.locale, run.key.condition) for run in runs):
-        group = [run for run in runs if (run.key.locale, run.key.condition) == (locale, condition)]
-        group.sort(key=lambda run: -run.metrics.get("ndcg_at_10", 0))
-        counts = {name: int(value) for name, value in group[0].metrics.items()}
-        title = locale if condition == MAIN else f"{locale}, {condition}"
-        show_table(
-            f"{title}: {counted(counts['queries'], 'query', 'queries')}, "
-            f"{counts['queries_hard']:,} hard",
-            ["System", "Design", *_QUALITY.values(), "Tied", "US$/1k queries"],
-            map(_row, group),
-            left=(0, 1),
+def show_runs(runs: "Runs") -> None:
+    if runs.estimates is not None:
+        return _show_estimates(runs.estimates)
+    by_id = {run.id: run for run in runs.records}
+    for _, group in runs.leaderboard.groupby(["locale", "condition"], sort=False):
+        _show_group([by_id[one] for one in group["run_id"]], runs.measures)
+    if runs.spent:
+        say(_spending(runs))
+    show_links(runs.links)
+
+
+def _show_group(group: Sequence[RunRecord], measures: Sequence[Measure]) -> None:
+    """One locale and condition, best first."""
+    (_, _, locale, condition), counts, first = group[0].key, group[0].metrics, measures[0]
+    title = locale if condition == MAIN else f"{locale}, {condition}"
+    title += (
+        f": {counted(int(counts['queries']), 'query', 'queries')}, "
+        f"{counts['queries_hard']:,.0f} hard"
+    )
+    columns = {first.column: (first.title, ".4f")}
+    if "effective_queries" in counts:
+        title += f", worth {counts['effective_queries']:,.0f} when weighted by traffic"
+        columns = {
+            f"{first.column}_weighted": (first.title, ".4f"),
+            first.column: ("Unweighted", ".4f"),
+        }
+    columns[f"{first.column}_hard"] = ("Hard", ".4f")
+    columns |= {measure.column: (measure.title, ".4f") for measure in measures[1:]}
+    if any(run.metrics["judged_share"] < 1 for run in group):
+        columns["judged_share"] = ("Judged", ".0%")
+    columns |= {"tied_share": ("Tied", ".0%"), "latency_p95_ms": ("p95 ms", ",.1f")}
+    rows = (
+        [
+            *run.key[:2],
+            *(number(run.metrics.get(name), spec) for name, (_, spec) in columns.items()),
+            dollars(run.metrics.get("usd_per_1k_queries")),
+        ]
+        for run in group
+    )
+    headers = ["System", "Design", *(header for header, _ in columns.values()), "US$/1k searches"]
+    show_table(title, headers, rows, left=(0, 1))
+    if counts["queries_without_exact"] or counts["queries_without_gain"]:
+        say(
+            f"Left out: {counts['queries_without_gain']:,.0f} with nothing to gain from nDCG, "
+            f"{counts['queries_without_exact']:,.0f} without an Exact from MRR."
         )
-        if counts["queries_without_exact"] or counts["queries_without_gain"]:
-            say(
-                f"Left out: {counts['queries_without_gain']:,} with nothing to gain from nDCG, "
-                f"{counts['queries_without_exact']:,} without an Exact from MRR."
-            )
-        for run in group:
-            for note in _notes(run):
-                say(f"{run.key}: {note}")
+    if "judged_share" in columns:
+        say(
+            "Unjudged results lower these figures. `compare` checks whether that changes "
+            "the answer."
+        )
+    for run in group:
+        for note in _notes(run):
+            say(f"{run.key}: {note}")
 
 
-def show_estimates(jobs: Sequence[Job], estimates: Sequence[Estimate]) -> None:
+def _notes(run: RunRecord) -> Iterator[str]:
+    if cut := int(run.metrics.get("truncated_pairs", 0)):
+        yield f"{counted(cut, 'product text')} cut to fit the model."
+    if share := run.metrics.get("invalid_share"):
+        yield f"{share:.1%} of the answers were invalid and count as uniform."
+    if "version" in run.tags:
+        yield f"version unverified; answered {run.tags.get('answered', 'now')}."
+    if run.tags.get("cost") == "estimated":
+        yield "the service reported no usage, so the cost is a cautious estimate."
+    if (status := run.tags.get("freeze_status", AS_FROZEN)) != AS_FROZEN:
+        yield f"not in the frozen plan ({status})."
+
+
+def _spending(runs: "Runs") -> str:
+    spent, reused = runs.spent, int(sum(run.metrics.get("reused_pairs", 0) for run in runs.records))
+    summary = (
+        f"\nThis launch paid vendors US${dollars(spent['spent_usd'])}, used "
+        f"{spent.get('spent_gpu_seconds', 0):,.1f} GPU-seconds and "
+        f"{spent.get('spent_cpu_seconds', 0):,.1f} CPU-seconds, and reused {reused:,} answers."
+    )
+    if estimated := spent["spent_usd_estimated"]:
+        summary += f" US${dollars(estimated)} of that is estimated, for want of reported usage."
+    if unconfirmed := spent["spent_usd_unconfirmed"]:
+        summary += f" Requests whose bill never arrived may add about US${dollars(unconfirmed)}."
+    return summary
+
+
+def _show_estimates(estimates: pd.DataFrame) -> None:
+    if estimates.empty:
+        return
     show_table(
         "Estimates for what is not yet answered (nothing was sent)",
         ["Run", "Pairs", "To ask", "Tokens", "Vendors US$", "Hardware US$", "Minutes"],
         (
             [
-                job.name,
-                f"{len(job.pairs):,}",
-                f"{estimate.pairs_to_ask:,}",
-                f"{estimate.tokens:,.0f}" if job.scorer.identity else "-",
-                dollars(estimate.vendor_usd),
-                dollars(estimate.hardware_usd),
-                number(estimate.seconds / 60, ",.1f"),
+                row["run"],
+                f"{row['pairs']:,}",
+                f"{row['pairs_to_ask']:,}",
+                number(row["tokens"], ",.0f"),
+                dollars(row["vendor_usd"]),
+                dollars(row["hardware_usd"]),
+                number(row["seconds"] / 60, ",.1f"),
             ]
-            for job, estimate in zip(jobs, estimates, strict=True)
+            for row in estimates.to_dict("records")
         ),
     )
-    vendors = sum(estimate.vendor_usd for estimate in estimates)
-    say(f"\n{len(jobs)} runs; about US${dollars(vendors)} to vendors.")
-
-
-def _row(run: ScoredRun) -> list[str]:
-    return [
-        run.key.system,
-        run.key.design,
-        *(number(run.metrics.get(name)) for name in _QUALITY),
-        number(run.metrics.get("tied_share"), ".0%"),
-        dollars(run.metrics.get("usd_per_1k_queries")),
-    ]
-
-
-def _notes(run: ScoredRun) -> list[str]:
-    notes = []
-    if cut := int(run.metrics.get("truncated_pairs", 0)):
-        notes.append(f"{counted(cut, 'product text')} cut to fit the model.")
-    if share := run.metrics.get("invalid_share"):
-        notes.append(f"{share:.1%} of the answers were invalid and count as uniform.")
-    if "version" in run.tags:
-        notes.append(f"version unverified; answered {run.tags['answered']}.")
-    if (status := run.tags.get("freeze_status", AS_FROZEN)) != AS_FROZEN:
-        notes.append(f"not in the frozen plan ({status}).")
-    return notes
+    say(
+        f"\n{counted(len(estimates), 'run')}; about "
+        f"US${dollars(estimates['vendor_usd'].sum())} to vendors."
+    )

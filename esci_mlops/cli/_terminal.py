@@ -3,7 +3,7 @@
 import logging
 import sys
 import time
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -28,6 +28,11 @@ def say(message: str = "") -> None:
     """Print without wrapping, so that links and commands can be copied whole."""
     with tqdm.external_write_mode():
         _console().print(with_flags(message), soft_wrap=True)
+
+
+def show_links(links: Mapping[str, str]) -> None:
+    if links:
+        say("".join(f"\n{label + ':':<14} {text}" for label, text in links.items()))
 
 
 def show_table(

@@ -3,17 +3,31 @@ from typing import Any
 
 import click
 
-from esci_mlops.cli._options import data_options, experiment_option, given
+import esci_mlops
+from esci_mlops.cli._options import WithHeadings, data_options, given, limit_options, switch
+
+WORSE = 3
 
 
-@click.command("compare")
-@data_options
-@click.option("--plan", help="A plan whose data options to use.")
-@click.option("--runs", metavar="A,B", help="Ids of runs or launches, not --data.")
+@click.command("compare", cls=WithHeadings)
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Also write the report and its tables to this folder.",
+)
+@click.option(
+    "--runs", metavar="A,B", help="Ids of runs or launches.  [default: each system's latest]"
+)
 @click.option(
     "--reference",
     metavar="A,B",
-    help="Systems to test the others against.  [default: the plan's, else BM25]",
+    help="Systems to test the others against; NAME@previous is its run before the latest.  "
+    "[default: the plan's, else the first stage, else BM25]",
+)
+@click.option(
+    "--margin",
+    metavar="NUMBER",
+    help="How much of the measure you would give up for a cheaper system.  [default: 0.01]",
 )
 @click.option(
     "--test",
@@ -21,33 +35,22 @@ from esci_mlops.cli._options import data_options, experiment_option, given
     help="bootstrap is the study's test; it finds false differences below 200 queries.  "
     "[default: conservative]",
 )
-@click.option(
-    "--margin",
-    metavar="NUMBER",
-    help="How much nDCG@10 you would give up for a cheaper system.  [default: 0.01]",
+@click.option("--slices", metavar="A,B", help="Per-query columns to split the results by.")
+@switch(
+    "--fail-if-worse", "Exit with status 3 if a system is significantly worse than the reference."
 )
-@click.option(
-    "--slices", metavar="A,B", help="Per-query columns of the judged file to split the results by."
-)
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="Also write the report and its tables to this folder.",
-)
-@experiment_option
-def command(plan: str | None, out: Path | None, experiment: str | None, **settings: Any) -> None:
+@limit_options
+@data_options
+def command(fail_if_worse: bool | None, **options: Any) -> None:
     """Say which system to use, with the evidence. By default on the data scored last."""
-    from esci_mlops.comparison import Options, compare
-    from esci_mlops.core.errors import validated
-    from esci_mlops.data import DataSpec
-    from esci_mlops.report import publish
-    from esci_mlops.store import Store
-    from esci_mlops.workflows.plans import load_plan
+    from esci_mlops.cli._findings import show_findings, show_losses
+    from esci_mlops.cli._terminal import say, show_links
 
-    ours = {name: settings.pop(name) for name in Options.model_fields}
-    options = validated(Options, given(ours), "Options")
-    planned = load_plan(plan).model_dump(exclude_unset=True) if plan else {}
-    data = {name: planned[name] for name in DataSpec.model_fields if name in planned}
-    spec = validated(DataSpec, data | given(settings), "Options")
-    store = Store(experiment)
-    publish(store, compare(store, spec, options), out)
+    findings = esci_mlops.compare(**given(options))
+    show_findings(findings)
+    if options["out"]:
+        say(f"\nReport: {(options['out'] / 'report.html').absolute()}")
+    show_links(findings.links)
+    if fail_if_worse and len(findings.losses):
+        show_losses(findings)
+        raise click.exceptions.Exit(WORSE)

@@ -2,20 +2,33 @@ from typing import Any
 
 import click
 
-from esci_mlops.cli._options import experiment_option
-from esci_mlops.cli._plan_options import plan_options
+import esci_mlops
+from esci_mlops.cli._options import (
+    WithHeadings,
+    data_options,
+    first_stage_options,
+    given,
+    system_options,
+)
 
 
-@click.command("freeze")
-@plan_options
-@experiment_option
-def command(plan: str | None, experiment: str | None, **overrides: Any) -> None:
+@click.command("freeze", cls=WithHeadings)
+@system_options
+@first_stage_options
+@data_options
+def command(**options: Any) -> None:
     """Record a plan before scoring it, so that later runs show whether they kept to it."""
-    from esci_mlops.workflows.plans import load_plan
+    from esci_mlops.cli._terminal import say, show_links
+    from esci_mlops.core.wording import counted
 
-    chosen = load_plan(plan, overrides)
-
-    from esci_mlops.store import Store
-    from esci_mlops.workflows.freeze import freeze
-
-    freeze(chosen, Store(experiment))
+    frozen = esci_mlops.freeze(**given(options))
+    say(
+        f"Froze {counted(len(frozen.runs), 'run')}. Later runs in this experiment show if "
+        "they match."
+    )
+    if frozen.scored_before:
+        say(
+            f"{counted(frozen.scored_before, 'run')} on this data came earlier, and that is "
+            "recorded."
+        )
+    show_links(frozen.links)

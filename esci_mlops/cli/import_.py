@@ -2,10 +2,11 @@ from typing import Any
 
 import click
 
-from esci_mlops.cli._options import data_options, experiment_option, given, switch
+import esci_mlops
+from esci_mlops.cli._options import WithHeadings, data_options, given, switch
 
 
-@click.command("import")
+@click.command("import", cls=WithHeadings)
 @click.option(
     "--predictions",
     required=True,
@@ -13,21 +14,14 @@ from esci_mlops.cli._options import data_options, experiment_option, given, swit
     help="A file of results, a TREC run, or the study's released folder.",
 )
 @click.option("--name", help="The system's name.  [default: the file's]")
-@data_options
-@click.option("--plan", help="A plan whose data, prices and references to use.")
 @click.option("--prediction-columns", help="Headers that are not recognised, as score=Punkte.")
-@click.option("--order-by", help="score or rank.  [default: score, if the file has one]")
+@click.option("--order-by", help="score or rank.  [default: rank, if the file has one]")
 @click.option("--design", help="The design of the file's probabilities.  [default: by their names]")
-@switch("--judged-only", "Leave unjudged results out, instead of counting them as irrelevant.")
+@switch("--judged-only", "Leave unjudged results out for good.")
 @click.option("--usd-per-1k-queries", metavar="NUMBER", help="Its cost.  [default: unknown]")
-@experiment_option
-def command(plan: str | None, experiment: str | None, **settings: Any) -> None:
-    """Make runs from rankings made elsewhere, such as your production search."""
-    from esci_mlops.core.errors import validated
-    from esci_mlops.data.rankings.settings import RankingSpec
-    from esci_mlops.store import Store
-    from esci_mlops.workflows.import_ import import_predictions
+@data_options
+def command(**options: Any) -> None:
+    """Make runs from rankings made elsewhere."""
+    from esci_mlops.cli._leaderboard import show_runs
 
-    ours = {name: settings.pop(name) for name in RankingSpec.model_fields}
-    options = validated(RankingSpec, given(ours), "Options")
-    import_predictions(Store(experiment), options, plan, given(settings))
+    show_runs(esci_mlops.import_(**given(options)))

@@ -2,34 +2,47 @@ from typing import Any
 
 import click
 
-from esci_mlops.cli._options import data_options, experiment_option, given, leave_out_seen_option
+import esci_mlops
+from esci_mlops.cli._options import (
+    WithHeadings,
+    data_options,
+    first_stage_options,
+    given,
+    leave_out_seen_option,
+)
 
 
-@click.command("promote")
-@click.option("--name", default="reranker", show_default=True, help="The registered model.")
+@click.command("promote", cls=WithHeadings)
+@click.option("--name", help="The registered model.  [default: reranker]")
 @click.option("--version", type=click.IntRange(min=1), help="[default: the challenger]")
-@data_options
-@leave_out_seen_option
 @click.option("--policy", help="A policy's path.  [default: registry/policy.yaml]")
 @click.option("--override", metavar="REASON", help="Promote whatever the verdict, and record why.")
-@experiment_option
-def command(
-    name: str,
-    version: int | None,
-    leave_out_seen: bool,
-    policy: str | None,
-    override: str | None,
-    experiment: str | None,
-    **data: Any,
-) -> None:
+@leave_out_seen_option
+@first_stage_options
+@data_options
+def command(**options: Any) -> None:
     """Make a version the champion if it wins on --data, by default on its own test queries."""
-    from esci_mlops.comparison._policy import load_policy
-    from esci_mlops.core.errors import UserError, validated
-    from esci_mlops.data import DataSpec
-    from esci_mlops.store import Store
-    from esci_mlops.workflows.promote import promote
+    from esci_mlops.cli._findings import show_evidence
+    from esci_mlops.cli._terminal import say, show_links
 
-    if override is not None and not override.strip():
-        raise UserError("--override is recorded as the reason for the promotion. Say why.")
-    spec = validated(DataSpec, given(data), "Options")
-    promote(Store(experiment), name, version, spec, load_policy(policy), leave_out_seen, override)
+    promotion = esci_mlops.promote(**given(options))
+    model, verdict = promotion.model, promotion.verdict
+    if verdict is None:
+        return say(f"{model} is the champion already.")
+    show_evidence(promotion.evidence, f"of {model}")
+    say("\n".join(["", *verdict.findings]))
+    show_links(promotion.links)
+    if not promotion.promoted:
+        remedy = "Give --data more queries" if verdict.outcome == "undecided" else "Train again"
+        if verdict.needs_labels:
+            remedy = (
+                f"Judge what it shows, with `judge --runs {promotion.launch_id}`, and give --labels"
+            )
+        raise esci_mlops.UserError(
+            f"{model} is not promoted: the verdict is {verdict.outcome}. {remedy}, or "
+            'promote it anyway with --override "your reason".'
+        )
+    say(
+        f"\n{model} is now @champion"
+        + (f", by override: {promotion.override}" if promotion.override else ".")
+    )

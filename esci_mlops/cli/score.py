@@ -2,40 +2,38 @@ from typing import Any
 
 import click
 
-from esci_mlops.cli._options import experiment_option, switch
-from esci_mlops.cli._plan_options import plan_options
+import esci_mlops
+from esci_mlops.cli._options import (
+    WithHeadings,
+    data_options,
+    first_stage_options,
+    given,
+    limit_options,
+    switch,
+    system_options,
+)
 
 
-@click.command("score")
-@plan_options
+@click.command("score", cls=WithHeadings)
+@system_options
+@first_stage_options
+@data_options
+@limit_options
 @click.option(
     "--budget-usd",
     type=click.FloatRange(min=0),
-    default=5.0,
-    show_default=True,
-    help="The most that this launch may pay vendors.",
+    help="The most that this command may pay vendors.  [default: 5]",
 )
 @switch("--dry-run", "Estimate each run, and send nothing.")
 @switch("--fresh", "Reuse no earlier answer.")
 @switch("--trust-remote-code", "Let Clef run the code that is released with its weights.")
 @click.option("--ray-address", metavar="HOST:PORT", help="Run the models on this Ray cluster.")
-@experiment_option
-def command(
-    plan: str | None,
-    budget_usd: float,
-    dry_run: bool,
-    fresh: bool,
-    leave_out_seen: bool,
-    experiment: str | None,
-    **overrides: Any,
-) -> None:
-    """Rank judged queries with each system, and log a run for each."""
-    from esci_mlops.workflows.plans import load_plan
+def command(**options: Any) -> None:
+    """Rank queries with each system, and log a run for each. By default, the demo shop's."""
+    from esci_mlops.cli._leaderboard import show_runs
 
-    chosen = load_plan(plan, overrides | {"leave_out_seen": leave_out_seen or None})
-
-    from esci_mlops.scoring import Answerer, Budget
-    from esci_mlops.store import Store
-    from esci_mlops.workflows.score import score
-
-    score(chosen, Store(experiment), Answerer(Budget(budget_usd), fresh), dry_run)
+    try:
+        show_runs(esci_mlops.score(**given(options)))
+    except esci_mlops.IncompleteError as error:
+        show_runs(error.done)
+        raise

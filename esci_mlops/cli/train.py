@@ -2,11 +2,11 @@ from typing import Any
 
 import click
 
-from esci_mlops.cli._options import data_options, experiment_option, switch
+import esci_mlops
+from esci_mlops.cli._options import WithHeadings, data_options, first_stage_options, given, switch
 
 
-@click.command("train")
-@data_options
+@click.command("train", cls=WithHeadings)
 @click.option("--recipe", help="default, cpu, paper, or a recipe's path.  [default: default]")
 @click.option("--name", help="The registered model.  [default: the recipe's, else reranker]")
 @click.option("--trials", type=int, help="How many trials to search with; 0 for no search.")
@@ -18,23 +18,25 @@ from esci_mlops.cli._options import data_options, experiment_option, switch
 @click.option(
     "--study-store",
     metavar="URI",
-    envvar="ESCI_MLOPS_STUDY_STORE",
     help="A database for the search, to share its trials among hosts.",
 )
-@experiment_option
-def command(
-    recipe: str | None,
-    fresh: bool,
-    study_store: str | None,
-    experiment: str | None,
-    **overrides: Any,
-) -> None:
+@first_stage_options
+@data_options
+def command(**options: Any) -> None:
     """Train a cross-encoder on judged pairs, and register it as the challenger."""
-    from esci_mlops.training import load_recipe
+    from esci_mlops.cli._findings import show_evidence
+    from esci_mlops.cli._terminal import say, show_links
+    from esci_mlops.core.commands import shell_command
+    from esci_mlops.core.wording import dollars
 
-    chosen = load_recipe(recipe, overrides)
-
-    from esci_mlops.store import Store
-    from esci_mlops.workflows.train import train
-
-    train(chosen, Store(experiment), fresh, study_store)
+    training = esci_mlops.train(**given(options))
+    if training.model is None:
+        return say("No trial is left to start. Another process will register the model.")
+    show_evidence(training.evidence, "on the test queries, which training and tuning did not see")
+    seconds, usd = (training.metrics[name] for name in ("seconds", "usd"))
+    say(
+        f"\nTraining took {seconds:,.0f} seconds, or US${dollars(usd)}.\n"
+        f"Registered {training.model} as @challenger. To make it the champion: "
+        f"{shell_command('promote', name=training.name)}"
+    )
+    show_links(training.links)

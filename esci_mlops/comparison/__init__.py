@@ -1,9 +1,52 @@
-"""From stored runs to findings. Nothing here scores anything again."""
+"""From runs and judgements to decisions. Nothing here scores anything, or talks to MLflow."""
 
-from esci_mlops.comparison._contest import Contest
-from esci_mlops.comparison._findings import Findings, Options, compare
+from esci_mlops.comparison._comparison import (
+    TEST_COLUMNS,
+    Comparison,
+    TestSettings,
+    compare_runs,
+    only,
+)
+from esci_mlops.comparison._decision import FEWEST_QUERIES, Decision
+from esci_mlops.comparison._evidence import evidence, pairings
+from esci_mlops.comparison._gauge import Gauge
+from esci_mlops.comparison._limits import PEAK_OVER_MEAN, Limits
+from esci_mlops.comparison._locale import (
+    ALL,
+    HARD,
+    SKIPPING,
+    UNWEIGHTED,
+    LocaleComparison,
+    Row,
+    outcome_of,
+)
+from esci_mlops.comparison._measured import MeasuredRun
+from esci_mlops.comparison._policy import Policy, Verdict, load_policy
 from esci_mlops.comparison._queries import shown_against
-from esci_mlops.comparison._recommendation import Recommendation
-from esci_mlops.comparison._results import Result
 
-__all__ = ["Contest", "Findings", "Options", "Recommendation", "Result", "compare", "shown_against"]
+__all__ = [
+    "ALL",
+    "FEWEST_QUERIES",
+    "HARD",
+    "PEAK_OVER_MEAN",
+    "SKIPPING",
+    "TEST_COLUMNS",
+    "UNWEIGHTED",
+    "Comparison",
+    "Decision",
+    "Gauge",
+    "Limits",
+    "LocaleComparison",
+    "MeasuredRun",
+    "Policy",
+    "Row",
+    "TestSettings",
+    "Verdict",
+    "compare_runs",
+    "evidence",
+    "load_policy",
+    "only",
+    "outcome_of",
+    "pairings",
+    "shown_against",
+]

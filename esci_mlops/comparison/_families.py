@@ -8,8 +8,7 @@ from itertools import combinations
 
 from esci_mlops.core.designs import DESIGNS
 from esci_mlops.core.errors import UserError, unknown
-from esci_mlops.core.runs import MAIN
-from esci_mlops.store import ScoredRun
+from esci_mlops.core.runs import FIRST_STAGE, MAIN, PREVIOUS, PRODUCTION, RunRecord
 
 _BASELINES = ("bm25", "bm25-words")
 
@@ -21,70 +20,72 @@ class Family:
     The family between designs has no one `reference`.
     """
 
-    name: str
-    locale: str
-    subset: str
-    comparisons: list[tuple[ScoredRun, ScoredRun]]
-    reference: ScoredRun | None = None
+    comparisons: list[tuple[RunRecord, RunRecord]]
+    reference: RunRecord | None = None
 
 
-def families(runs: Sequence[ScoredRun], references: Sequence[str]) -> list[Family]:
-    """For each locale: against each reference on all and on hard queries, and between designs.
+def reference_names(runs: Sequence[RunRecord], chosen: Sequence[str]) -> list[str]:
+    """The user's, which must have runs, or else those of the latest plan that named any."""
+    main = [run for run in runs if run.key.condition == MAIN]
+    for name in chosen:
+        if find(name, main) is None:
+            raise UserError(unknown("reference", name, sorted({run.key.system for run in main})))
+    planned = (json.loads(run.tags["references"]) for run in main if "references" in run.tags)
+    return list(chosen) or next(planned, [])
+
+
+def incumbent_of(runs: Sequence[RunRecord], references: Sequence[str]) -> RunRecord | None:
+    """What the shop serves today, if one of a locale's runs is that."""
+    given = [run for run in runs if run.is_given and not run.key.system.endswith(PREVIOUS)]
+    retrieved = [run for run in given if not run.ranks_the_pool]
+    guesses = [
+        find(PRODUCTION, [run for run in runs if run.first_stage is None]),
+        *(find(name, retrieved) for name in references),
+        *(run for run in retrieved if run.kind != FIRST_STAGE),
+        *retrieved,
+    ]
+    return next(filter(None, guesses), None)
+
+
+def families(runs: Sequence[RunRecord], references: Sequence[str]) -> list[Family]:
+    """Of one locale's main runs: against each reference, and between designs.
 
     Args:
-        runs: Newest first.
-        references: Systems, each with `:design` if not its first. Left empty, they are those of
-            the latest plan that named any, else BM25, else the cheapest system.
+        references: Systems, each with `:design` if not its first. If none has a run, the reference
+            is the first stage, else BM25, else the cheapest system. The incumbent always is one.
     """
-    main = [run for run in runs if run.key.condition == MAIN]
-    for name in references:
-        if _find(name, main) is None:
-            raise UserError(unknown("reference", name, sorted({run.key.system for run in main})))
-    names = references or _planned(main)
-    found: list[Family] = []
-    for locale in sorted({run.key.locale for run in main}):
-        in_locale = sorted((run for run in main if run.key.locale == locale), key=_order)
-        chosen = {run.id: run for name in names if (run := _find(name, in_locale))}
-        if not chosen and not references:
-            chosen = {"default": _default_reference(in_locale)}
-        found.extend(_in_locale(locale, in_locale, list(chosen.values())))
-    return [family for family in found if family.comparisons]
+    runs = sorted(runs, key=_order)
+    incumbent = incumbent_of(runs, references)
+    named = [run for name in references if (run := find(name, runs))]
+    if not named and not (incumbent and any(run.first_stage for run in runs)):
+        named = [_default_reference(runs)]
+    chosen = {run.key: run for run in [*named, incumbent] if run}
+    return [family for family in _families(runs, list(chosen.values())) if family.comparisons]
 
 
-def absent_references(runs: Sequence[ScoredRun]) -> list[str]:
-    """Those of the plan that have no run, whether unscored or misspelt."""
-    main = [run for run in runs if run.key.condition == MAIN]
-    return [name for name in _planned(main) if _find(name, main) is None]
-
-
-def _planned(runs: Sequence[ScoredRun]) -> list[str]:
-    return next(
-        (json.loads(run.tags["references"]) for run in runs if "references" in run.tags), []
-    )
-
-
-def _in_locale(locale: str, runs: list[ScoredRun], references: list[ScoredRun]) -> Iterator[Family]:
+def _families(runs: list[RunRecord], references: list[RunRecord]) -> Iterator[Family]:
     members = [run for run in runs if "supplementary" not in run.tags]
+    members = [run for run in members if not run.key.system.endswith(PREVIOUS)]
     for reference in references:
-        comparisons = [(run, reference) for run in members if run is not reference]
-        against = f"{reference.key.system} {reference.key.design}".removesuffix(" none")
-        for subset in ("all", "hard"):
-            name = f"{locale}, {subset} queries, against {against}"
-            yield Family(name, locale, subset, comparisons, reference)
-    designs = [(a, b) for a, b in combinations(members, 2) if a.key.system == b.key.system]
-    yield Family(f"{locale}, all queries, between designs", locale, "all", designs)
+        system = reference.key.system
+        # An earlier run of a system is a yardstick for that system alone.
+        own = [run for run in runs if run.key.system + PREVIOUS == system]
+        yield Family(
+            [(run, reference) for run in own or members if run is not reference], reference
+        )
+    yield Family([(a, b) for a, b in combinations(members, 2) if a.key.system == b.key.system])
 
 
-def _order(run: ScoredRun) -> tuple[str, int]:
+def _order(run: RunRecord) -> tuple[str, int]:
     known = list(DESIGNS)
     return run.key.system, known.index(run.key.design) if run.key.design in known else len(known)
 
 
-def _find(name: str, runs: Sequence[ScoredRun]) -> ScoredRun | None:
+def find(name: str, runs: Sequence[RunRecord]) -> RunRecord | None:
     named = (run for run in runs if name in (run.key.system, f"{run.key.system}:{run.key.design}"))
     return min(named, key=_order, default=None)
 
 
-def _default_reference(runs: Sequence[ScoredRun]) -> ScoredRun:
-    baseline = next((run for name in _BASELINES if (run := _find(name, runs))), None)
+def _default_reference(runs: Sequence[RunRecord]) -> RunRecord:
+    baseline = next((run for name in _BASELINES if (run := find(name, runs))), None)
     return baseline or min(runs, key=lambda run: run.metrics.get("usd_per_1k_queries", math.inf))

@@ -6,8 +6,10 @@ The command line and the report show those as flags.
 
 import re
 import shlex
+from collections.abc import Mapping
 from typing import Any
 
+REPEATABLE = ("data", "catalog", "labels")
 _KEYWORD = re.compile(r"`([a-z][a-z0-9_]*)=([^`\n]*)`")
 
 
@@ -26,7 +28,7 @@ def with_flags(message: str) -> str:
     )
 
 
-def shell_command(name: str, **options: Any) -> str:
+def shell_command(name: str, /, **options: Any) -> str:
     """A command that can be pasted. An option that is None or empty is left out.
 
     >>> shell_command("score", data="my shop.csv", labels=["a", "b"], depth=None, fresh=True)
@@ -34,6 +36,10 @@ def shell_command(name: str, **options: Any) -> str:
     """
     words = ["esci-mlops", name]
     for keyword, given in options.items():
+        if isinstance(given, Mapping):
+            given = ",".join(k if keyword == "systems" else f"{k}={v}" for k, v in given.items())
+        elif isinstance(given, list | tuple) and keyword not in REPEATABLE:
+            given = ",".join(map(str, given))
         for value in given if isinstance(given, list | tuple) else [given]:
             if value is True:
                 words.append(flag(keyword))

@@ -13,13 +13,20 @@ class UserError(Exception):
     """Something the user must fix. The message names the cause and the remedy."""
 
 
-def raise_together(problems: Iterable[str], heading: str) -> None:
+class IncompleteError(UserError):
+    """A command did only a part of what was asked. `done` is what it would have returned."""
+
+    def __init__(self, message: str, done: Any = None) -> None:
+        super().__init__(message)
+        self.done = done
+
+
+def raise_together(problems: Iterable[str], heading: str, done: Any = None) -> None:
     """Report every problem at once, so that one round of fixes is enough."""
-    distinct = list(dict.fromkeys(problems))
-    if len(distinct) == 1:
-        raise UserError(distinct[0])
-    if distinct:
-        raise UserError("\n".join([heading, *(f"  - {problem}" for problem in distinct)]))
+    if distinct := list(dict.fromkeys(problems)):
+        listed = "\n".join([heading, *(f"  - {problem}" for problem in distinct)])
+        message = distinct[0] if len(distinct) == 1 else listed
+        raise UserError(message) if done is None else IncompleteError(message, done)
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> str:
@@ -27,6 +34,17 @@ def unknown(what: str, name: str, known: Iterable[str]) -> str:
     choices = list(known)
     guess = "".join(f" Did you mean {match!r}?" for match in get_close_matches(name, choices, 1))
     return f"Unknown {what} {name!r}.{guess} Choose from: {', '.join(choices)}."
+
+
+def shared_out(
+    values: Mapping[str, Any], models: Iterable[type[BaseModel]], where: str
+) -> list[dict[str, Any]]:
+    """Flat settings, divided among the records that have them."""
+    fields = [model.model_fields for model in models]
+    known = [name for names in fields for name in names]
+    strays = [unknown("setting", str(name), known) for name in values if name not in known]
+    raise_together((f"{where}: {stray}" for stray in strays), "Check the settings:")
+    return [{name: values[name] for name in names if name in values} for names in fields]
 
 
 def validated(model: type[Model], values: Mapping[str, Any], where: str) -> Model:

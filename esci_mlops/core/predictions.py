@@ -1,8 +1,9 @@
 """The table of predictions: what every system produces, whoever made it.
 
-Its columns are `pair_id`, `query_id`, `product_id`, `label`, `score` and one `p_<option>` for
-each option of the design. A system that is averaged over seeds adds `score_2`, `score_3`, ...
-A judged pair without a row was not retrieved; a row without a label was not judged.
+Its columns are `pair_id`, `query_id`, `product_id`, `score` and one `p_<option>` for each option
+of the design. A system that is averaged over seeds adds `score_2`, `score_3`, ... Where an order
+exists beforehand, `place` holds it and settles ties. Results below a reranker's depth are marked
+`behind`: they have no probabilities, and scores that keep them in their places.
 """
 
 from collections.abc import Mapping
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 
 from esci_mlops.core.designs import Design, Option
 
-ID_COLUMNS = ["pair_id", "query_id", "product_id", "label"]
+ID_COLUMNS = ["pair_id", "query_id", "product_id"]
 
 
 def predictions_table(
@@ -31,7 +32,30 @@ def predictions_table(
         columns |= {f"p_{key}": values[:, index] for index, key in enumerate(design.keys)}
     else:
         columns = {f"score_{n}" if n > 1 else "score": draw for n, draw in enumerate(values.T, 1)}
-    return pairs[ID_COLUMNS].reset_index(drop=True).assign(**columns)
+    return pairs.filter([*ID_COLUMNS, "place"]).reset_index(drop=True).assign(**columns)
+
+
+def as_placed(results: pd.DataFrame) -> pd.DataFrame:
+    """A first stage's results as its own predictions."""
+    return results[[*ID_COLUMNS, "place"]].assign(score=-results["place"].astype(float))
+
+
+def followed_by(predictions: pd.DataFrame, rest: pd.DataFrame) -> pd.DataFrame:
+    """The re-ordered results, and behind them the rest in their places."""
+    if rest.empty:
+        return predictions
+    columns = score_columns(predictions)
+    lowest = min(predictions[columns].min(axis=None), 0)
+    # Doubled, so that no size of score can round the difference away.
+    below = 2 * lowest - rest["place"].to_numpy(float)
+    tail = rest[[*ID_COLUMNS, "place"]].assign(**dict.fromkeys(columns, below), behind=True)
+    whole = pd.concat([predictions.assign(behind=False), tail])
+    return whole.sort_values(["query_id", "pair_id"], ignore_index=True)
+
+
+def reranked(predictions: pd.DataFrame) -> pd.DataFrame:
+    """The rows that the system itself scored."""
+    return predictions[~predictions["behind"]] if "behind" in predictions else predictions
 
 
 def with_gains(
@@ -39,15 +63,18 @@ def with_gains(
 ) -> pd.DataFrame:
     """Predictions whose options are labels, ranked by their expected gain under these gains."""
     options = tuple(Option(key, key, gains[key]) for key in option_keys(predictions))
-    design = Design("by gain", "choice", options=options)
-    probabilities = predictions[[f"p_{key}" for key in design.keys]].to_numpy(float)
-    return predictions_table(predictions, np.ascontiguousarray(probabilities), design, rounded)
+    design, top = Design("by gain", "choice", options=options), reranked(predictions)
+    probabilities = np.ascontiguousarray(top[[f"p_{key}" for key in design.keys]], float)
+    return followed_by(
+        predictions_table(top, probabilities, design, rounded), predictions.drop(top.index)
+    )
 
 
-def rows_in(table: pd.DataFrame, predictions: pd.DataFrame) -> NDArray[np.intp]:
-    """Where each prediction's pair stands in another table of pairs, or -1."""
-    pair_ids, wanted = pd.Index(table["pair_id"]), pd.Index(predictions["pair_id"])
-    return np.arange(len(table)) if pair_ids.equals(wanted) else pair_ids.get_indexer(wanted)
+def in_served_order(predictions: pd.DataFrame) -> pd.DataFrame:
+    """Each query's results from first to last, with their `rank`. Ties stand by place or id."""
+    second = "place" if "place" in predictions else "pair_id"
+    ordered = predictions.sort_values(["query_id", "score", second], ascending=[True, False, True])
+    return ordered.assign(rank=ordered.groupby("query_id").cumcount() + 1)
 
 
 def score_columns(predictions: pd.DataFrame) -> list[str]:

@@ -1,13 +1,42 @@
-"""The tags that say what a run of predictions is of. They are part of the stored format."""
+"""Runs: one system's scores, and what is known about them. The tags are a stored format."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import pandas as pd
 
 from esci_mlops.core.designs import NONE
 
 MAIN = "main"
+PRODUCTION = "production"
+PREVIOUS = "@previous"
 # Values of `freeze_status`, beside those that list what has changed.
 AS_FROZEN = "as frozen"
 ADDED_AFTERWARDS = "added afterwards"
+# Values of the parameter `kind` for rankings that no scorer made.
+IMPORTED = "imported"
+FIRST_STAGE = "first-stage"
+# Values of the tag `ranks`: the two sorts of run.
+POOL = "the judged pool"
+RETRIEVED = "retrieved products"
+
+# Settings that say how fast, where or at what price, and not what is asked of which model.
+_OPERATIONAL = {
+    *["api_key_env", "account_env", "attempts", "batch_tokens", "concurrency", "device", "gpus"],
+    *["gpu_memory_gb", "requests_per_second", "reuse_days", "seconds_per_pair", "timeout_seconds"],
+    *["tokens_per_request", "trust_remote_code"],
+}
+
+
+def deciding_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that can change a ranking. A cascade's are named `first.model` and so on."""
+    names = {name: name.rpartition(".")[2] for name, value in settings.items() if value is not None}
+    return {
+        name: settings[name]
+        for name, own in names.items()
+        if own not in _OPERATIONAL and not own.startswith("usd_per_")
+    }
 
 
 class RunKey(NamedTuple):
@@ -18,3 +47,55 @@ class RunKey(NamedTuple):
 
     def __str__(self) -> str:
         return " ".join(part for part in self if part not in (NONE.name, MAIN))
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    """All but the scores: a run's settings, its usage, and its measures when it was made."""
+
+    key: RunKey
+    params: Mapping[str, Any] = field(default_factory=dict)
+    tags: Mapping[str, Any] = field(default_factory=dict)
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    id: str = ""
+    launch_id: str = ""
+    status: str = "FINISHED"
+    artifact_uri: str = ""
+
+    @property
+    def kind(self) -> str:
+        return str(self.params.get("kind", ""))
+
+    @property
+    def is_given(self) -> bool:
+        """It was ranked elsewhere, and re-orders nothing here."""
+        return self.kind in (IMPORTED, FIRST_STAGE)
+
+    @property
+    def ranks_the_pool(self) -> bool:
+        return bool(self.tags.get("ranks", POOL) == POOL)
+
+    @property
+    def first_stage(self) -> str | None:
+        """The system whose results it re-orders."""
+        return self.tags.get("first_stage")
+
+    def named(self, system: str) -> "RunRecord":
+        return replace(self, key=self.key._replace(system=system))
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """
+    Attributes:
+        queries: The ids of those that it was asked. One of them without results scores 0; any
+            other query is not measured.
+    """
+
+    record: RunRecord
+    predictions: pd.DataFrame
+    queries: pd.Index
+
+    @property
+    def key(self) -> RunKey:
+        return self.record.key

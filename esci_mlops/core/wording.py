@@ -1,6 +1,8 @@
 """Numbers and counts as they read in a sentence."""
 
 import math
+import re
+import unicodedata
 
 
 def number(value: float | None, spec: str = ".4f") -> str:
@@ -20,3 +22,12 @@ def dollars(value: float | None) -> str:
 def counted(count: int, singular: str, plural: str = "") -> str:
     """`1 query`, `2,000 queries`."""
     return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
+
+
+def plain(header: str) -> str:
+    """A column's name without case, spacing or punctuation.
+
+    >>> plain(" Search-Term ") == plain("search_term")
+    True
+    """
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", header).casefold())

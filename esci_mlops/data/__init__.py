@@ -1,48 +1,41 @@
-"""Files and the hub in, one table of judged pairs out."""
+"""Files, DataFrames and the hub in; collections and rankings out."""
 
-from esci_mlops.core.judgements import NO_LOCALE, SLICE_PREFIX, Fingerprint, Judgements, Thresholds
 from esci_mlops.core.text import STUDY_FIELDS, product_text
-from esci_mlops.data._load import load_judgements, read_pairs
-from esci_mlops.data.cleaning.columns import ID_NAMES
-from esci_mlops.data.cleaning.ids import composed, default_pair_ids, lookalike
-from esci_mlops.data.cleaning.labels import grade, regrade, regrades
+from esci_mlops.data._later_labels import with_labelled_products
+from esci_mlops.data._load import graded, judged_files, load_collection, read_collection
+from esci_mlops.data.cleaning.catalogs import read_catalog
+from esci_mlops.data.cleaning.columns import text_fields
 from esci_mlops.data.datasets.esci import esci_training_pairs, esci_validation_pairs
 from esci_mlops.data.datasets.folders import STUDY_TASKS, study_files
-from esci_mlops.data.formats.numbers import numbers
-from esci_mlops.data.formats.schema import Headerless, Schema, Spellings, plain
-from esci_mlops.data.formats.tables import Table, read_table
-from esci_mlops.data.spec import BUILT_IN, GRADING_SETTINGS, DataSpec, Headers
+from esci_mlops.data.rankings.one_system import RankingFile, read_ranking
+from esci_mlops.data.rankings.retrieved import with_results
+from esci_mlops.data.rankings.settings import RankingSpec
+from esci_mlops.data.sources import Source, located
+from esci_mlops.data.spec import BUILT_IN, DataSpec, Headers, NoSuchSplitError
 
+# Registered models of format 1 import `STUDY_FIELDS` and `product_text` from here.
 __all__ = [
     "BUILT_IN",
-    "GRADING_SETTINGS",
-    "ID_NAMES",
-    "NO_LOCALE",
-    "SLICE_PREFIX",
     "STUDY_FIELDS",
     "STUDY_TASKS",
     "DataSpec",
-    "Fingerprint",
-    "Headerless",
     "Headers",
-    "Judgements",
-    "Schema",
-    "Spellings",
-    "Table",
-    "Thresholds",
-    "composed",
-    "default_pair_ids",
+    "NoSuchSplitError",
+    "RankingFile",
+    "RankingSpec",
+    "Source",
     "esci_training_pairs",
     "esci_validation_pairs",
-    "grade",
-    "load_judgements",
-    "lookalike",
-    "numbers",
-    "plain",
+    "graded",
+    "judged_files",
+    "load_collection",
+    "located",
     "product_text",
-    "read_pairs",
-    "read_table",
-    "regrade",
-    "regrades",
+    "read_catalog",
+    "read_collection",
+    "read_ranking",
     "study_files",
+    "text_fields",
+    "with_labelled_products",
+    "with_results",
 ]

@@ -1,17 +1,20 @@
-"""The one way from a data setting to judgements."""
+"""The one way from data settings to a collection."""
 
 from dataclasses import replace
 from pathlib import Path
 
+from esci_mlops.core.collection import Collection
 from esci_mlops.core.errors import UserError
-from esci_mlops.core.judgements import Judgements
+from esci_mlops.data._later_labels import with_labels
+from esci_mlops.data._traffic import with_traffic
 from esci_mlops.data.cleaning.columns import judged_schema
 from esci_mlops.data.cleaning.labels import grade
 from esci_mlops.data.cleaning.steps import judged_pairs
 from esci_mlops.data.datasets.esci import HUB_MIRROR, STUDY_SAMPLE, mirror_table
 from esci_mlops.data.datasets.folders import unpacked
 from esci_mlops.data.formats.tables import read_table
-from esci_mlops.data.spec import DataSpec, absolute
+from esci_mlops.data.sources import InMemory, located
+from esci_mlops.data.spec import DataSpec
 
 _DEMO = Path(__file__).parent / "datasets" / "demo.csv"
 _DEMO_NOTE = (
@@ -19,23 +22,43 @@ _DEMO_NOTE = (
 )
 
 
-def load_judgements(spec: DataSpec, text_needed: bool = True) -> Judgements:
+def load_collection(spec: DataSpec, text_needed: bool = True) -> Collection:
     """Judged pairs with their gains. Only an imported ranking can do without their text."""
-    return grade(read_pairs(spec, text_needed), spec.gains)
+    return graded(read_collection(spec, text_needed), spec)
 
 
-def read_pairs(spec: DataSpec, text_needed: bool = False) -> Judgements:
-    """Judged pairs before any gains are applied, which is enough to recognise the data."""
-    if spec.data == "esci":
+def graded(collection: Collection, spec: DataSpec) -> Collection:
+    """With the settings' further labels and traffic, under their gains or else its own."""
+    collection = with_traffic(with_labels(collection, spec), spec)
+    return replace(collection, judgements=grade(collection.judgements, spec, collection.name))
+
+
+def read_collection(spec: DataSpec, text_needed: bool = False) -> Collection:
+    """Judged pairs before any gains are applied."""
+    if "esci" in spec.data:
+        if len(spec.data) > 1:
+            raise UserError("`data=esci` stands alone. Add more judgements with `labels=`.")
         tables = [mirror_table(spec, spec.split or "test")]
         spec = spec.model_copy(update={"queries": spec.queries or STUDY_SAMPLE, "split": None})
         return judged_pairs(tables, spec, "esci", spec.mirror or HUB_MIRROR, text_needed)
-    if spec.data == "demo":
-        demo = judged_pairs([read_table(_DEMO, judged_schema(spec))], spec, "demo", "demo")
-        return replace(demo, notes=(*demo.notes, _DEMO_NOTE))
-    path = absolute(spec.data)
-    if not path.exists():
-        raise UserError(f"There is no file {path}. Give a judged file or folder, demo or esci.")
-    files, spec = unpacked(spec, path) if path.is_dir() else ([path], spec)
+    files, spec = judged_files(spec)
     tables = [read_table(file, judged_schema(spec)) for file in files]
-    return judged_pairs(tables, spec, path.resolve().name, str(path), text_needed)
+    sources = ["demo" if one == "demo" else located(one) for one in spec.data]
+    name = " + ".join(one.resolve().name if isinstance(one, Path) else str(one) for one in sources)
+    collection = judged_pairs(tables, spec, name, " + ".join(map(str, sources)), text_needed)
+    return collection.noting(_DEMO_NOTE) if "demo" in spec.data else collection
+
+
+def judged_files(spec: DataSpec) -> tuple[list[Path | InMemory], DataSpec]:
+    """The files that `data` stands for, and the settings with any that a folder brings."""
+    files: list[Path | InMemory] = []
+    for source in spec.data:
+        file = _DEMO if source == "demo" else located(source)
+        if isinstance(file, Path) and not file.exists():
+            raise UserError(f"There is no file {file}. Give a judged file or folder, demo or esci.")
+        if isinstance(file, Path) and file.is_dir():
+            inside, spec = unpacked(spec, file)
+            files += inside
+        else:
+            files.append(file)
+    return files, spec

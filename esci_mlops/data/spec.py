@@ -1,17 +1,20 @@
 """What to read, and how: the settings that plans and the command line share."""
 
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, PositiveInt
+from pydantic import BeforeValidator, Field, PositiveInt, PrivateAttr
 
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.records import Names, Record, split_assignments
 from esci_mlops.core.study import SEED
+from esci_mlops.data.sources import Source, Sources
 
 BUILT_IN = ("demo", "esci")
-# These change what labels are worth, and not which pairs are read.
-GRADING_SETTINGS = {"gains", "exact_from", "irrelevant_up_to"}
+# These bear on how stored runs are measured, and not on which pairs are read.
+_OF_MEASURING = {"gains", "exact_from", "irrelevant_up_to", "labels", "traffic"}
+_OF_LABELS = {"columns", "merge"}
 
 
 def _headers(text: Any) -> Any:
@@ -28,12 +31,18 @@ Headers = Annotated[dict[str, str], BeforeValidator(_headers)]
 MergeRule = Literal["mean", "majority", "lowest", "highest", "quepid"]
 
 
+class NoSuchSplitError(UserError):
+    """The data has no split of the name that was asked for."""
+
+
 class DataSpec(Record):
     """Each setting is described by its option, in `cli/_options.py`."""
 
-    data: str = "demo"
-    catalog: str | None = None
-    query_file: str | None = None
+    data: Sources = Field(("demo",), min_length=1)
+    catalog: Sources = ()
+    query_file: Source | None = None
+    labels: Sources = ()
+    traffic: Source | None = None
     split: str | None = None
     columns: Headers = {}
     catalog_columns: Headers = {}
@@ -49,23 +58,35 @@ class DataSpec(Record):
     seed: int = SEED
     mirror: str | None = None
 
-    def names_data(self) -> bool:
-        """Otherwise a command takes stored pairs, which can only be graded anew."""
-        given = self.model_fields_set
-        if "data" not in given and (strays := sorted(given - GRADING_SETTINGS)):
-            raise UserError(f"`{strays[0]}=` says how to read `data=`. Give both, or neither.")
+    _kept_fields: tuple[str, ...] = PrivateAttr(())
+
+    @property
+    def kept_fields(self) -> tuple[str, ...]:
+        return self._kept_fields
+
+    def keeping(self, fields: Iterable[str]) -> Self:
+        """These fields are read too, if present, for systems that have their own template."""
+        copy = self.model_copy()
+        copy._kept_fields = tuple(dict.fromkeys([*self._kept_fields, *fields]))
+        return copy
+
+    def names_data(self, besides: Iterable[str] = ()) -> bool:
+        """Otherwise a command takes stored pairs, which can only be measured anew."""
+        given = self.model_fields_set - _OF_MEASURING - set(besides)
+        given -= _OF_LABELS if self.labels or self.traffic else set()
+        if given and "data" not in given:
+            raise UserError(f"`{min(given)}=` says how to read `data=`. Give both, or neither.")
         return "data" in given
 
     @staticmethod
     def anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
         """Settings from a file, with their paths made relative to its folder."""
-        paths = {
-            name: str(folder / Path(value).expanduser())
-            for name in ("data", "catalog", "query_file", "mirror")
-            if isinstance(value := values.get(name), str) and value not in BUILT_IN
-        }
-        return values | paths
 
+        def anchor(value: Any) -> Any:
+            if isinstance(value, list):
+                return list(map(anchor, value))
+            is_path = isinstance(value, str) and value not in (*BUILT_IN, "bm25")
+            return str(folder / Path(value).expanduser()) if is_path else value
 
-def absolute(path: str) -> Path:
-    return Path(path).expanduser().absolute()
+        paths = ("data", "catalog", "query_file", "labels", "traffic", "mirror", "first_stage")
+        return values | {name: anchor(values[name]) for name in paths if name in values}

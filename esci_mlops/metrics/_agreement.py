@@ -5,7 +5,8 @@ import math
 import numpy as np
 import pandas as pd
 
-from esci_mlops.core.predictions import rows_in
+from esci_mlops.core.pairs import rows_in
+from esci_mlops.core.predictions import reranked
 from esci_mlops.metrics._classification import option_probabilities
 
 
@@ -29,5 +30,6 @@ def design_agreement(four_way: pd.DataFrame, yes_no: pd.DataFrame) -> dict[str, 
 
 
 def _shared(first: pd.DataFrame, second: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    first, second = reranked(first), reranked(second)
     row = rows_in(first, second)
     return first.iloc[row[row >= 0]], second[row >= 0]

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from esci_mlops.core.predictions import option_keys, rows_in
+from esci_mlops.core.pairs import rows_in
+from esci_mlops.core.predictions import option_keys, reranked
 from esci_mlops.core.study import ESCI_GAINS
 
 _BINS = 15
@@ -26,6 +27,7 @@ def classified(judged: pd.DataFrame, predictions: pd.DataFrame) -> pd.DataFrame 
 
     None if there are no probabilities, or if the options are not the data's labels.
     """
+    predictions = reranked(predictions)
     keys, probabilities = option_probabilities(predictions)
     if not keys:
         return None
@@ -54,12 +56,6 @@ def confusion_matrix(pairs: pd.DataFrame) -> pd.DataFrame:
     truth, predicted = (pairs[name].cat.codes.to_numpy(int) for name in ("truth", "predicted"))
     counts = np.bincount(truth * len(options) + predicted, minlength=len(options) ** 2)
     return pd.DataFrame(counts.reshape(len(options), -1), options, options)
-
-
-def classification_metrics(judged: pd.DataFrame, predictions: pd.DataFrame) -> dict[str, float]:
-    """`label_metrics`, or nothing if the predictions do not label the pairs."""
-    pairs = classified(judged, predictions)
-    return {} if pairs is None else label_metrics(pairs)
 
 
 def label_metrics(pairs: pd.DataFrame) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """The predictions that the study's authors released: `<model>/<task>/<condition>.jsonl`."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,16 +10,16 @@ import pyarrow as pa
 import pyarrow.json
 
 from esci_mlops._plumbing.presets import read_presets
+from esci_mlops.core.collection import Collection
 from esci_mlops.core.designs import FOUR_WAY, ORDINAL, YES_NO, Design
 from esci_mlops.core.errors import UserError
-from esci_mlops.core.predictions import predictions_table
-from esci_mlops.core.runs import MAIN, RunKey
+from esci_mlops.core.pairs import NO_LOCALE
+from esci_mlops.core.predictions import ID_COLUMNS, predictions_table
+from esci_mlops.core.runs import IMPORTED, MAIN, POOL, Run, RunKey, RunRecord
 from esci_mlops.core.usage import Prices, usage_metrics, usd
 from esci_mlops.core.wording import counted
-from esci_mlops.data import NO_LOCALE, STUDY_TASKS, Judgements
-from esci_mlops.data.rankings.ranking import Ranking
+from esci_mlops.data import STUDY_TASKS
 from esci_mlops.systems import UNKNOWN, Hosting, Tariff, Usage
-from esci_mlops.workflows.plans import Plan
 
 _SYSTEMS = {
     "jev": "jev",
@@ -54,14 +55,16 @@ def released_files(path: Path) -> list[Path]:
     return sorted(file for depth in range(3) for file in root.glob("*/" * depth + "*.jsonl"))
 
 
-def study_rankings(
-    files: list[Path], judgements: Judgements, plan: Plan, notes: list[str]
-) -> list[Ranking]:
-    settings = read_presets() | {
-        name: system.settings | system.model_dump(exclude={"settings"})
-        for name, system in plan.systems.items()
-    }
-    rankings, skipped = [], []
+def released_runs(
+    files: list[Path],
+    collection: Collection,
+    systems: Mapping[str, Mapping[str, Any]],
+    prices: Prices,
+    notes: list[str],
+) -> list[Run]:
+    """`systems` has the settings of those that a plan changes from their presets."""
+    settings, judgements = read_presets() | dict(systems), collection.judgements
+    runs, skipped = [], []
     for file in files:
         task = STUDY_TASKS.get(file.parent.name)
         # A single judged file, copied out of its folder, no longer says which locale it is.
@@ -78,18 +81,18 @@ def study_rankings(
         elif (at >= 0).any():
             design = design.with_gains(judgements.gains)
             own = answers.iloc[at[at >= 0]].set_axis(pairs.index[at >= 0])
-            rankings.append(_ranking(key, file, own, pairs, design, settings[system], plan))
+            runs.append(_run(key, file, own, pairs, design, settings[system], prices))
         elif locale == NO_LOCALE or condition != MAIN:
             skipped.append(file)
         else:
             raise UserError(
-                f"{file}: the id {answers.index[0]!r} matches none in {judgements.name}, which has "
+                f"{file}: the id {answers.index[0]!r} matches none in {collection.name}, which has "
                 f"{pairs['pair_id'].iloc[0]!r}. Give the released folder as `data=` too."
             )
-    if not rankings:
+    if not runs:
         raise UserError(
             f"No file such as {files[0]} is of the study's systems and on the pairs of "
-            f"{judgements.name}. Give the released folder as both `predictions=` and `data=`."
+            f"{collection.name}. Give the released folder as both `predictions=` and `data=`."
         )
     if skipped:
         folders = dict.fromkeys(f"{file.parents[1].name}/{file.parent.name}" for file in skipped)
@@ -97,7 +100,7 @@ def study_rankings(
             f"Skipped {counted(len(skipped), 'file')} of other systems, conditions or data, "
             f"in {', '.join(folders)}."
         )
-    return rankings
+    return runs
 
 
 def _is_known(file: Path) -> bool:
@@ -137,17 +140,17 @@ def _last_answers(file: Path, design: Design) -> pd.DataFrame:
     return rows.set_index("id")
 
 
-def _ranking(
+def _run(
     key: RunKey,
     file: Path,
     answers: pd.DataFrame,
     pairs: pd.DataFrame,
     design: Design,
     settings: dict[str, Any],
-    plan: Plan,
-) -> Ranking:
+    prices: Prices,
+) -> Run:
     """`answers` are indexed as their `pairs` are."""
-    answered = pairs.loc[answers.index, ["pair_id", "query_id", "product_id", "label"]]
+    answered = pairs.loc[answers.index, ID_COLUMNS]
     if key.condition != MAIN:  # These ran on a subset of the queries.
         pairs = pairs[pairs["query_id"].isin(answered["query_id"].unique())].reset_index(drop=True)
     probabilities = np.ascontiguousarray(answers.filter(like="probs."))
@@ -158,9 +161,10 @@ def _ranking(
         price = {"usd_per_million_tokens": settings["usd_per_million_tokens"]}
         hosting = Hosting("Server: the vendor's, as the study timed it", UNKNOWN, Tariff(**price))
     tags = {name: settings.get(name) or None for name in ("rounded", "deployment_of")}
-    params = {"predictions": str(file), **price, **plan.prices.model_dump()}
-    costs = _costs(answers, pairs, hosting, plan.prices)
-    return Ranking(key, pairs, predictions, params, tags | {"device": hosting.device}, costs)
+    params = {"kind": IMPORTED, "predictions": str(file), **price, **prices.model_dump()}
+    costs = _costs(answers, pairs, hosting, prices)
+    record = RunRecord(key, params, tags | {"device": hosting.device, "ranks": POOL}, costs)
+    return Run(record, predictions, pd.Index(pairs["query_id"].unique()))
 
 
 def _costs(

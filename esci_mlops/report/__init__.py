@@ -1,5 +1,7 @@
-"""Findings made readable: the answer in words, figures, a page and CSV files."""
+"""Comparisons made readable: the answer in words, figures, a page and CSV files."""
 
-from esci_mlops.report._publish import publish
+from esci_mlops.report._answer import Answer
+from esci_mlops.report._out_folder import check_out_folder, replace_comparison
+from esci_mlops.report._report import REPORT, Report
 
-__all__ = ["publish"]
+__all__ = ["REPORT", "Answer", "Report", "check_out_folder", "replace_comparison"]

@@ -1,139 +1,238 @@
-"""The recommendation in plain words, for the page and the terminal alike."""
+"""A decision in plain words, for the page, the terminal and answer.json alike."""
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
-from esci_mlops.comparison import Recommendation, Result
-from esci_mlops.core.wording import counted, dollars
+from esci_mlops.comparison import FEWEST_QUERIES, SKIPPING, UNWEIGHTED, Decision, MeasuredRun
+from esci_mlops.core.wording import counted
+from esci_mlops.report._amounts import amount, money, rounded_up
 
 _NAMES_LISTED = 4
 
 
-class Answer(NamedTuple):
+@dataclass(frozen=True)
+class Answer:
+    """
+    Attributes:
+        system: The one to serve. None if the action is to judge more, or if none fits the limits.
+        certainty: `shown`, `best-bet` or `none`.
+        gain: Over the incumbent, or else over the cheapest system. That of a best bet is shrunken.
+    """
+
+    system: str | None
+    certainty: str
+    gain: float | None
+    next_step: str
     headline: str
     sentences: list[str]
     caveats: list[str]
 
+    def as_json(self) -> dict[str, Any]:
+        return {
+            name: getattr(self, name)
+            for name in ("system", "certainty", "next_step", "gain", "headline")
+        }
 
-def answer(advice: Recommendation) -> Answer:
-    featured, contest = advice.featured, advice.contest
-    if len(contest.results) < 2:
-        headline = f"Only {featured.name} was scored here."
-        sentences = [f"It scores {featured.ndcg:.3f}. {_cost(featured)} Score another to compare."]
-    elif advice.chance_suffices:
-        headline, sentences = (
-            "These judgements cannot tell any system from chance.",
-            _chance(advice),
+
+def answer(decision: Decision, next_step: str) -> Answer:
+    choice = decision.choice
+    headline, *sentences = _blocked(decision) if decision.obstacle else _chosen(decision)
+    sentences += [*_limits(decision), *_ceiling(decision)]
+    named = dict.fromkeys([decision.featured, decision.leader, *decision.comparison.references])
+    caveats = [f"{run.name}: {caveat}." for run in named for caveat in run.caveats]
+    gain = None if math.isnan(decision.gain) else decision.gain
+    system = choice.run.key.system if choice else None
+    return Answer(system, decision.certainty, gain, next_step, headline, sentences, caveats)
+
+
+def _chosen(decision: Decision) -> Iterator[str]:
+    choice, baseline, leader = decision.featured, decision.baseline, decision.leader
+    title, shown = decision.comparison.gauge.measure.title, decision.certainty == "shown"
+    if choice is decision.incumbent:
+        yield f"Keep {choice.name}."
+    elif decision.replaces_retrieval:
+        reranked = " and rerank" if choice.record.first_stage else ""
+        yield (
+            f"{'Replace' if shown else 'Best bet: replace'} retrieval{reranked} with {choice.name}."
         )
-    elif advice.choice:
-        headline, sentences = f"Use {featured.name}.", list(_why(advice))
     else:
-        queries = counted(len(contest.queries), "judged query", "judged queries")
-        headline, sentences = f"{queries} cannot tell which system to use.", list(_why_not(advice))
-    named = dict.fromkeys([featured, advice.leader, *contest.references])
-    caveats = [f"{result.name}: {caveat}." for result in named for caveat in result.caveats]
-    return Answer(headline, sentences, caveats)
+        yield f"Use {choice.name}." if shown else f"Best bet: {choice.name}."
+    yield from _gain(decision)
+    behind = decision.shortfalls[choice].behind_at_most
+    if shown:
+        yield (
+            f"No system here is more than {decision.margin:g} {title} ahead of it. That holds with "
+            "95% confidence, if the judged queries are a fair sample of your searches."
+        )
+    else:
+        yield (
+            f"With {_queries(decision)}, it could still be up to {rounded_up(behind)} behind "
+            "the best."
+        )
+    if leader not in (choice, baseline):
+        lead = decision.readings[0].gain(leader) - decision.readings[0].gain(choice)
+        yield (
+            f"{leader.name} scores {lead:.3f} higher, at {_price(decision, leader)}. That is "
+            "too little, or too likely to be luck, to "
+            f"{'switch' if choice is decision.incumbent else 'pay'} for."
+        )
+    if not choice.record.is_given:
+        yield _running_cost(decision, choice)
+    if rivals := [run for run in decision.in_the_running if run is not choice and not shown]:
+        yield f"Still in the running: {_listed(rivals)}."
 
 
-def amount(value: float) -> str:
-    """A cost or a duration, to the precision that matters in a choice."""
-    if math.isnan(value):
-        return "–"
-    return "<0.001" if 0 < value < 0.001 else f"{value:,.0f}" if value >= 10 else dollars(value)
-
-
-def money(usd: float) -> str:
-    return "unknown" if math.isnan(usd) else f"US${amount(usd)}".replace("US$<", "under US$")
-
-
-def rounded_up(bound: float) -> str:
-    return f"{math.ceil(bound * 1000) / 1000:.3f}"
-
-
-def _why(advice: Recommendation) -> Iterator[str]:
-    choice, leader = advice.featured, advice.leader
-    alone = sum(its.behind_at_most <= advice.margin for its in advice.verdicts.values()) == 1
-    which = "only" if alone else "highest-scoring" if math.isnan(choice.cost) else "cheapest"
-    behind = advice.verdicts[choice].behind_at_most
-    claim = f"it is at most {rounded_up(behind)} behind" if behind else "it is the best"
+def _gain(decision: Decision) -> Iterator[str]:
+    choice, baseline, comparison = decision.featured, decision.baseline, decision.comparison
+    gauge = comparison.gauge
+    by_traffic = ", weighted by traffic" if gauge.weights is not None else ""
+    if choice is baseline:
+        yield f"It scores {choice.score:.3f} {gauge.measure.title}{by_traffic}."
+        return
+    luck = "" if decision.certainty == "shown" else " after allowing for luck"
+    least = "at least " if len(decision.readings) > 1 else ""
     yield (
-        f"It is the {which} system shown to be within {advice.margin:g} nDCG@10 of the best. "
-        f"It scores {choice.ndcg:.3f}, and with 95% confidence {claim}."
+        f"It gains {least}{decision.gain:.3f} {gauge.measure.title} over "
+        f"{baseline.name}{luck}{by_traffic}."
     )
-    yield _cost(choice)
-    yield from _against_references(advice)
-    if leader is not choice:
-        price = "an unknown cost" if math.isnan(leader.cost) else _per_thousand(leader)
-        yield f"The highest score, {leader.ndcg:.3f}, is that of {leader.name}, at {price}."
-    for rival in advice.promising[:1]:
-        needed = advice.verdicts[rival].queries_needed
-        yield f"{_scores_at(rival)}, and may be good enough too. {_to_settle(needed)}"
-    if others := [result for result in advice.unsettled if result not in advice.promising[:1]]:
-        yield f"Cheaper, and neither shown to be good enough nor ruled out: {_listed(others)}."
-    if advice.unpriced:
-        yield f"Also good enough, but of unknown cost: {_listed(advice.unpriced)}."
+    if test := comparison.against(choice, baseline):
+        clear = (
+            "beyond chance"
+            if comparison.outcome(choice, baseline) == "better"
+            else "which could be chance"
+        )
+        yield (
+            f"As measured it is {test['diff']:+.3f}, {clear}: it ranks "
+            f"{counted(test['wins'], 'query', 'queries')} better and {test['losses']:,} worse."
+        )
+    if test := comparison.against(choice, baseline, SKIPPING):
+        yield (
+            f"That counts unjudged results as irrelevant. Skipping them, it is {test['diff']:+.3f}."
+        )
+    if test := comparison.against(choice, baseline, UNWEIGHTED):
+        yield f"With every query weighted alike, it is {test['diff']:+.3f}."
 
 
-def _why_not(advice: Recommendation) -> Iterator[str]:
-    leader = advice.leader
-    behind = advice.verdicts[leader].behind_at_most
-    yield (
-        f"{leader.name} scores highest, at {leader.ndcg:.3f} nDCG@10, but that may be luck: it "
-        f"could be up to {rounded_up(behind)} behind the best, and the margin is "
-        f"{advice.margin:g}. {_cost(leader)}"
-    )
-    yield from _against_references(advice)
-    for rival in advice.promising[:1]:
-        if rival.cost < leader.cost:
-            yield f"{_scores_at(rival)}, and may prove the better buy."
-    yield f"Still in the running: {_listed(advice.unsettled)}."
-    if len(advice.contest.queries) > 1:
-        yield _to_settle(advice.queries_needed)
-
-
-def _chance(advice: Recommendation) -> list[str]:
-    levels = advice.contest.pairs.groupby("query_id")["gain"].nunique()
-    return [
-        f"Random order is within {advice.margin:g} nDCG@10 of the best.",
-        f"On {(levels == 1).sum():,} of {counted(len(levels), 'query', 'queries')} every product "
-        "has the same gain, so no order is better than another.",
-        "Judge better and worse products for each query, or lower the margin.",
-    ]
-
-
-def _against_references(advice: Recommendation) -> Iterator[str]:
-    for reference in advice.contest.references:
-        if test := advice.contest.against(advice.featured, reference):
-            verdict = "beyond chance" if test["significant"] else "which could be chance"
+def _blocked(decision: Decision) -> Iterator[str]:
+    comparison, leader, incumbent = decision.comparison, decision.leader, decision.incumbent
+    title = comparison.gauge.measure.title
+    match decision.obstacle:
+        case "alone":
+            yield f"Only {leader.name} was scored here."
+            yield f"It scores {leader.score:.3f} {title}."
+        case "limits":
             yield (
-                f"It is {abs(test['diff']):.3f} {'above' if test['diff'] >= 0 else 'below'} "
-                f"{reference.name}, {verdict}: it ranks "
-                f"{counted(test['wins'], 'query', 'queries')} better and {test['losses']:,} worse."
+                f"Keep {incumbent.name}: nothing else fits your limits."
+                if incumbent
+                else "No system fits your limits."
+            )
+        case "pool":
+            yield f"Keep {leader.name} until a reranker has re-ordered its results."
+            yield (
+                f"{_listed(decision.on_the_pool)} ranked the judged products, which are not what "
+                f"{leader.name} returns. A gain there cannot be deployed, so each is set against "
+                f"{leader.name} only on the pairs that both ranked."
+            )
+        case "chance":
+            levels = comparison.gauge.judged.pairs.groupby("query_id")["gain"].nunique()
+            yield "Judge more: these judgements cannot tell any system from chance."
+            yield f"Random order is within {decision.margin:g} {title} of the best."
+            yield (
+                f"On {(levels == 1).sum():,} of {counted(len(levels), 'query', 'queries')} every "
+                "product has the same gain, so no order is better than another."
+            )
+        case "unjudged":
+            yield "Judge more: the answer depends on products that nobody has judged."
+            shares = (
+                f"{run.name} {run.judged_share:.0%}"
+                for run in decision.in_the_running[:_NAMES_LISTED]
+            )
+            yield f"The judged share of what each system shows: {', '.join(shares)}."
+            yield (
+                "Counting the rest as irrelevant and skipping them lead to different answers, "
+                "so neither is given."
+            )
+        case "few queries":
+            yield f"Judge more: {_queries(decision)} cannot tell systems apart."
+            yield (
+                f"Even a best bet needs {FEWEST_QUERIES}. So far {leader.name} scores highest, "
+                f"at {leader.score:.3f} {title}."
             )
 
 
-def _cost(result: Result) -> str:
-    if math.isnan(result.cost):
-        return "Its cost is unknown."
-    return f"It costs {_per_thousand(result)}, or {money(result.cost * 1000)} per million searches."
+def _limits(decision: Decision) -> Iterator[str]:
+    by_reason: dict[str, list[MeasuredRun]] = {}
+    for run, reasons in decision.ruled_out.items():
+        by_reason.setdefault(" and ".join(reasons), []).append(run)
+    for reason, runs in by_reason.items():
+        yield f"Ruled out by {reason}: {_listed(runs)}."
+    if forgone := decision.forgone:
+        run, lead = forgone
+        latency = f"{amount(run.latency_ms)} ms and " if run.latency_ms >= 0 else ""
+        yield (
+            f"The limits give up {run.name}, which scores {lead:.3f} higher, at "
+            f"{latency}{_price(decision, run)}."
+        )
+    limits = decision.limits
+    if throttled := [run for run in decision.allowed if limits.outruns_rate_limit(run.record)]:
+        yield (
+            f"The rate limit of {_listed(throttled)} cannot carry a peak of "
+            f"{amount(limits.peak_per_second)} searches a second. Ask the vendor for more first."
+        )
 
 
-def _scores_at(result: Result) -> str:
-    return f"{result.name} scores {result.ndcg:.3f} at {_per_thousand(result)}"
+def _ceiling(decision: Decision) -> Iterator[str]:
+    if (ceiling := decision.ceiling) is None:
+        return
+    name = ceiling.first_stage.name
+    found = (
+        f" hold {ceiling.recall:.0%} of the products judged Exact, and"
+        if ceiling.recall >= 0
+        else ""
+    )
+    yield (
+        f"The top {ceiling.depth} of {name}{found} could score "
+        f"{ceiling.best_reordering:.3f} in the "
+        f"best order, by today's labels. They score {ceiling.score:.3f} now."
+    )
+    if ceiling.retrieval_is_the_problem:
+        yield (
+            f"{name} loses more by what it does not retrieve than any reranker could win back. "
+            "Go deeper, or mend retrieval."
+        )
 
 
-def _per_thousand(result: Result) -> str:
-    return f"{money(result.cost)} per 1,000 queries"
+def _running_cost(decision: Decision, run: MeasuredRun) -> str:
+    median = run.record.metrics.get("latency_p50_ms", math.nan)
+    latency = "Its latency is unknown"
+    if median >= 0:
+        latency = (
+            f"It adds {amount(median)} ms to a search, or {amount(run.latency_ms)} ms at the "
+            "95th percentile"
+        )
+    return f"{latency}. It comes at {_price(decision, run)}."
 
 
-def _to_settle(queries: float) -> str:
-    if math.isinf(queries):
-        return "No practical number of judged queries would settle it at this margin."
-    return f"About {queries:,.0f} judged queries in all should settle it."
+def _price(decision: Decision, run: MeasuredRun) -> str:
+    if math.isnan(run.cost):
+        return "an unknown cost"
+    if searches := decision.limits.searches_per_month:
+        return f"{money(decision.price(run))} a month for {searches:,.0f} searches"
+    paid_for = " of machine time" if run.cost_basis in ("CPU", "GPU") else ""
+    return f"{money(run.cost * 1000)}{paid_for} per million searches"
 
 
-def _listed(results: Sequence[Result]) -> str:
-    names = ", ".join(result.name for result in results[:_NAMES_LISTED])
-    more = len(results) - _NAMES_LISTED
+def _queries(decision: Decision) -> str:
+    count = decision.comparison.query_count
+    text = counted(count, "judged query", "judged queries")
+    if decision.comparison.gauge.weights is None:
+        return text
+    return f"{text}, worth {decision.effective_queries:,.0f} after weighting"
+
+
+def _listed(runs: Sequence[MeasuredRun]) -> str:
+    names = ", ".join(run.name for run in runs[:_NAMES_LISTED])
+    more = len(runs) - _NAMES_LISTED
     return f"{names} and {more} more" if more > 0 else names

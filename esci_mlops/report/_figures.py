@@ -10,7 +10,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_hex
 from matplotlib.patches import Patch
 
-from esci_mlops.comparison import Findings, Recommendation
+from esci_mlops.comparison import Comparison, Decision
 from esci_mlops.metrics import confusion_matrix
 from esci_mlops.report import _canvas as look
 from esci_mlops.report._frontier import cost_and_quality
@@ -24,62 +24,62 @@ _ESCI_COLOURS = {
 }
 
 
-def figures(findings: Findings) -> dict[str, str]:
+def figures(comparison: Comparison) -> dict[str, str]:
     """SVG text by the figure's name, empty where the runs for it are absent."""
-    main, *others = findings.advice
+    main, *others = comparison.decisions
     with look.styled():
         return {
             "figure_1_ranking": _ranking([main], titled=False),
             "figure_2_other_locales": _ranking(others, titled=True),
-            "figure_3_labels": _labels(main, list(findings.judgements.gains)),
+            "figure_3_labels": _labels(main, list(comparison.collection.judgements.gains)),
             "figure_4_frontier": cost_and_quality(main),
         }
 
 
-def _ranking(advice: Sequence[Recommendation], titled: bool) -> str:
-    if not advice:
+def _ranking(decisions: Sequence[Decision], titled: bool) -> str:
+    if not decisions:
         return ""
     above, below = (28 if titled else 6), 40
-    heights = [_ROW * (len(one.contest.results) + 0.5) for one in advice]
-    figure = look.canvas(sum(heights) + (above + below) * len(advice))
-    names = [look.shortened(result.name) for one in advice for result in one.contest.results]
+    heights = [_ROW * (len(one.comparison.runs) + 0.5) for one in decisions]
+    figure = look.canvas(sum(heights) + (above + below) * len(decisions))
+    names = [look.shortened(run.name) for one in decisions for run in one.comparison.runs]
     left, top = max(map(look.text_width, names)) + 16, 0.0
-    for one, height in zip(advice, heights, strict=True):
+    for one, height in zip(decisions, heights, strict=True):
         axes = look.panel(figure, left, top + above, look.WIDTH - left - 50, height)
         _intervals(axes, one)
         if titled:
-            title = look.shortened(one.contest.locale.upper())
+            title = look.shortened(one.comparison.locale.upper())
             axes.text(0, 1 + 8 / height, title, weight="bold", transform=axes.transAxes)
         top += above + height + below
     return look.svg(figure)
 
 
-def _intervals(axes: Axes, advice: Recommendation) -> None:
-    contest = advice.contest
-    results, rows = contest.results, range(len(contest.results))
-    colour_of = dict.fromkeys(contest.references, look.INK) | {advice.choice: look.CHOSEN}
-    colours = [colour_of.get(result, look.PLAIN) for result in results]
-    low, high = zip(*contest.intervals.values(), strict=True)
+def _intervals(axes: Axes, decision: Decision) -> None:
+    locale = decision.comparison
+    runs, rows = locale.runs, range(len(locale.runs))
+    colour_of = dict.fromkeys(locale.references, look.INK) | {decision.choice: look.CHOSEN}
+    colours = [colour_of.get(run, look.PLAIN) for run in runs]
+    low, high = zip(*locale.intervals.values(), strict=True)
     axes.hlines(rows, low, high, colours, linewidth=2, alpha=0.45)
-    axes.scatter([result.ndcg for result in results], rows, 32, colours, zorder=3)
-    for reference in contest.references:
-        axes.axvline(reference.ndcg, color=look.INK, linewidth=0.7, linestyle=(0, (4, 3)))
+    axes.scatter([run.score for run in runs], rows, 32, colours, zorder=3)
+    for reference in locale.references:
+        axes.axvline(reference.score, color=look.INK, linewidth=0.7, linestyle=(0, (4, 3)))
     beside = axes.get_yaxis_transform()
-    for row, result in enumerate(results):
-        weight = "bold" if result is advice.choice else "normal"
-        style: Any = {"color": colour_of.get(result), "weight": weight, "transform": beside}
-        axes.text(-0.012, row + 0.2, look.shortened(result.name), ha="right", **style)
-        axes.text(1.015, row + 0.2, f"{result.ndcg:.3f}", **style)
-    axes.set(ylim=(len(results) - 0.25, -0.75), yticks=[], xlabel="nDCG@10")
+    for row, run in enumerate(runs):
+        weight = "bold" if run is decision.choice else "normal"
+        style: Any = {"color": colour_of.get(run), "weight": weight, "transform": beside}
+        axes.text(-0.012, row + 0.2, look.shortened(run.name), ha="right", **style)
+        axes.text(1.015, row + 0.2, f"{run.score:.3f}", **style)
+    axes.set(ylim=(len(runs) - 0.25, -0.75), yticks=[], xlabel=locale.gauge.measure.title)
     axes.grid(axis="x")
 
 
-def _labels(advice: Recommendation, labels: list[str]) -> str:
+def _labels(decision: Decision, labels: list[str]) -> str:
     """Each row of each confusion matrix as a bar, so that any number of systems fits."""
     matrices = {
-        result.name: confusion_matrix(result.labelled)
-        for result in advice.contest.results
-        if result.chooses_a_label and result.labelled is not None
+        run.name: confusion_matrix(run.labelled)
+        for run in decision.comparison.runs
+        if run.chooses_a_label and run.labelled is not None
     }
     if not matrices:
         return ""

@@ -1,19 +1,27 @@
 """report.html: one file, with no script and nothing to fetch."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from esci_mlops import __version__
-from esci_mlops.comparison import Findings, shown_against
+from esci_mlops.comparison import Comparison, Row
+from esci_mlops.core.commands import with_flags
+from esci_mlops.core.pairs import NO_LOCALE
 from esci_mlops.core.wording import counted, number
-from esci_mlops.data import NO_LOCALE
-from esci_mlops.report._answer import amount, answer, money, rounded_up
+from esci_mlops.report._amounts import amount, money, rounded_up
+from esci_mlops.report._answer import Answer
 
 
-def page(findings: Findings, figures: Mapping[str, str]) -> str:
+def page(
+    comparison: Comparison,
+    answers: Mapping[str, Answer],
+    tables: Mapping[str, list[Row]],
+    figures: Mapping[str, str],
+    freeze_notes: Sequence[str],
+) -> str:
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -29,16 +37,21 @@ def page(findings: Findings, figures: Mapping[str, str]) -> str:
         "rounded_up": rounded_up,
         "money": money,
         "counted": counted,
+        "with_flags": with_flags,
         "grouped": _grouped,
         "place": lambda locale: "" if locale == NO_LOCALE else locale.upper(),
         "language": lambda locale: {"jp": "ja", "us": "en", NO_LOCALE: ""}.get(locale, locale),
     }
     environment.tests["starting_with"] = str.startswith
-    environment.globals |= {"answer": answer, "shown_against": shown_against}
     return environment.get_template("report.html").render(
-        **vars(findings),
+        **vars(comparison),
+        judgements=comparison.collection.judgements,
+        measure=comparison.yardstick.deciding,
+        answers=answers,
+        tables=tables,
+        freeze_notes=freeze_notes,
         figures=figures,
-        caveats=_caveats(findings),
+        caveats=_caveats(comparison),
         today=datetime.now(UTC).date(),
         version=__version__,
     )
@@ -58,12 +71,12 @@ def _grouped(rows: Iterable[Mapping[str, Any]], *columns: str) -> dict[Any, list
     return groups
 
 
-def _caveats(findings: Findings) -> dict[str, list[str]]:
+def _caveats(comparison: Comparison) -> dict[str, list[str]]:
     """Each caveat once, with the runs that it is about."""
-    runs: dict[str, list[str]] = {}
-    for advice in findings.advice:
-        where = f" in {advice.contest.locale.upper()}" if len(findings.advice) > 1 else ""
-        for result in advice.contest.results:
-            for caveat in result.caveats:
-                runs.setdefault(caveat, []).append(result.name + where)
-    return runs
+    about: dict[str, list[str]] = {}
+    for decision in comparison.decisions:
+        where = f" in {decision.comparison.locale.upper()}" if len(comparison.decisions) > 1 else ""
+        for run in decision.comparison.runs:
+            for caveat in run.caveats:
+                about.setdefault(caveat, []).append(run.name + where)
+    return about

@@ -1,5 +1,6 @@
 """Cascades: a cheap system ranks everything, and a costly one re-orders the top of each query."""
 
+import numpy as np
 import pandas as pd
 from pydantic import PositiveInt
 
@@ -14,9 +15,13 @@ class CascadeSettings(Record):
 
 
 def top_of_each_query(pairs: pd.DataFrame, scores: pd.Series, top_k: int) -> pd.DataFrame:
-    """The best-scored pairs. They come in the order of their ids, which breaks ties."""
-    by_query = scores.set_axis(pairs.index).groupby(pairs["query_id"])
-    return pairs[by_query.rank(method="first", ascending=False) <= top_k]
+    """The best-scored pairs. Ties fall to their places, or else by lot: a sheet's ids may run in
+    order of relevance. On ESCI they fall to the id, as in the study."""
+    order = np.arange(len(pairs))
+    if "place" not in pairs and not pairs["pair_id"].str.startswith("esci-").all():
+        order = pd.util.hash_array(pairs["pair_id"].to_numpy(object)).argsort()
+    by_query = scores.set_axis(pairs.index).iloc[order].groupby(pairs["query_id"].iloc[order])
+    return pairs[(by_query.rank(method="first", ascending=False) <= top_k).reindex(pairs.index)]
 
 
 def merged_ranking(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:

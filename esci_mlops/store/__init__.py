@@ -1,19 +1,18 @@
-"""The one package that talks to MLflow's tracking store."""
+"""The one package that talks to MLflow: runs, collections, freezes and model versions."""
 
-from esci_mlops.store._champions import crown, roll_back
-from esci_mlops.store._freezes import frozen_runs, log_freeze
-from esci_mlops.store._links import show_links
+from esci_mlops.store._champions import already_promoted, crown, record_verdict, roll_back
+from esci_mlops.store._collections import log_collection, stored_collection
+from esci_mlops.store._freezes import Freeze, freeze_in_force, log_freeze, stored_freeze
+from esci_mlops.store._links import links
 from esci_mlops.store._packaging import register
 from esci_mlops.store._run import OpenRun
 from esci_mlops.store._scored import (
-    ScoredRun,
-    log_judgements,
     log_predictions,
-    read_judgements,
-    read_predictions,
+    records_of,
     scored_run,
-    scored_runs,
-    scored_runs_of,
+    stored_predictions,
+    stored_record,
+    stored_records,
 )
 from esci_mlops.store._store import Store
 from esci_mlops.store._ui import serve_ui
@@ -22,24 +21,28 @@ from esci_mlops.store._versions import CHALLENGER, CHAMPION, Provenance, Registr
 __all__ = [
     "CHALLENGER",
     "CHAMPION",
+    "Freeze",
     "OpenRun",
     "Provenance",
     "Registry",
-    "ScoredRun",
     "Store",
     "Version",
+    "already_promoted",
     "crown",
-    "frozen_runs",
+    "freeze_in_force",
+    "links",
+    "log_collection",
     "log_freeze",
-    "log_judgements",
     "log_predictions",
-    "read_judgements",
-    "read_predictions",
+    "record_verdict",
+    "records_of",
     "register",
     "roll_back",
     "scored_run",
-    "scored_runs",
-    "scored_runs_of",
     "serve_ui",
-    "show_links",
+    "stored_collection",
+    "stored_freeze",
+    "stored_predictions",
+    "stored_record",
+    "stored_records",
 ]

@@ -10,7 +10,6 @@ from urllib.parse import quote, urlencode
 from mlflow.entities import Run
 
 from esci_mlops._plumbing.store_address import is_server, sqlite_file, ui_address
-from esci_mlops.core.events import tell
 from esci_mlops.core.runs import MAIN
 from esci_mlops.store._store import PARENT_TAG, Store
 from esci_mlops.store._views import chart_view, table_view, tag_is
@@ -70,12 +69,6 @@ def _view_link(store: Store, address: str, key: str, view: dict[str, Any], **mod
     experiment_id = str(store.experiment_id())
     store.client.set_experiment_tag(experiment_id, _VIEW_TAG + key, json.dumps(view))
     return _link(address, f"experiments/{experiment_id}/runs", {"viewStateShareKey": key, **mode})
-
-
-def show_links(store: Store, launch_id: str, run_ids: Sequence[str] = ()) -> None:
-    tell("")
-    for label, text in links(store, launch_id, run_ids).items():
-        tell(f"{label + ':':<14} {text}")
 
 
 def _link(address: str, page: str, view: dict[str, str]) -> str:

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from esci_mlops.core.designs import Design
 from esci_mlops.core.errors import UserError
-from esci_mlops.core.judgements import NO_LOCALE
+from esci_mlops.core.pairs import NO_LOCALE
 from esci_mlops.core.term_counts import count_matrix, term_counts, tokenized
 from esci_mlops.core.text import Pair
 from esci_mlops.core.tokens import TokenRule, tokenizer

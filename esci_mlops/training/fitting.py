@@ -13,9 +13,11 @@ from scipy.special import softmax
 from torch.nn.functional import cross_entropy
 from transformers import get_linear_schedule_with_warmup
 
+from esci_mlops._plumbing.failures import writing_to
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.events import progress, tell
-from esci_mlops.metrics import per_query
+from esci_mlops.core.measures import Measure
+from esci_mlops.metrics import JudgedQueries
 from esci_mlops.runtime.local import batches_by_length
 from esci_mlops.systems import Usage
 from esci_mlops.training.learner import Examples, Learner
@@ -34,13 +36,14 @@ class Evaluation(NamedTuple):
     step: int
     epoch: float
     train_loss: float
-    validation_ndcg_at_10: float
+    validation: float
 
 
-def query_ndcg(pairs: pd.DataFrame, scores: Floats) -> pd.Series:
-    """nDCG@10 of each query that has something to gain, over all locales."""
-    locales = pairs.assign(score=scores).groupby("locale")
-    return pd.concat([per_query(part, part) for _, part in locales])["ndcg_at_10"].dropna()
+def query_values(pairs: pd.DataFrame, scores: Floats, measure: Measure) -> pd.Series:
+    """The measure on each query where it is defined, over all locales."""
+    locales, top_gain = pairs.assign(score=scores).groupby("locale"), pairs["gain"].max()
+    tables = (JudgedQueries(part, top_gain).measure(part, [measure]) for _, part in locales)
+    return pd.concat(tables)[measure.column].dropna()
 
 
 def training_steps(queries: Classes, settings: Hyperparameters, seed: int) -> list[Classes]:
@@ -82,7 +85,7 @@ class Fitting:
     def kept(self) -> Evaluation:
         if self._recipe.patience is None:
             return self.history[-1]
-        return max(self.history, key=lambda evaluation: evaluation.validation_ndcg_at_10)
+        return max(self.history, key=lambda evaluation: evaluation.validation)
 
     def run(
         self,
@@ -186,8 +189,8 @@ class Fitting:
         _require_finite(logits.sum(), "validation score", step)
         scores = (softmax(logits, axis=1) * list(self._learner.gains.values())).sum(axis=1)
         loss = np.mean(self._losses[self.history[-1].step if self.history else 0 :])
-        ndcg = query_ndcg(validation.pairs, scores).mean()
-        self.history.append(evaluation := Evaluation(step, epoch, float(loss), float(ndcg)))
+        value = query_values(validation.pairs, scores, self._recipe.measure[0]).mean()
+        self.history.append(evaluation := Evaluation(step, epoch, float(loss), float(value)))
         self._read_clocks()
         if self.kept is evaluation:
             self.logits = logits
@@ -220,7 +223,8 @@ class Fitting:
             "usage": self.usage.amounts(),
         }
         # A kill while writing must leave the previous checkpoint whole.
-        torch.save(state, partial := self._checkpoint.with_suffix(".partial"))
+        with writing_to(self._checkpoint.parent):
+            torch.save(state, partial := self._checkpoint.with_suffix(".partial"))
         partial.replace(self._checkpoint)
 
     def _resume(self) -> None:

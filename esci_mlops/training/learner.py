@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from esci_mlops._plumbing.failures import writing_to
 from esci_mlops.core.errors import UserError, raise_together, validated
 from esci_mlops.core.study import ESCI_GAINS, ESCI_SPELLINGS
 from esci_mlops.runtime.classifier import Classifier
@@ -118,8 +119,9 @@ class Learner:
         """The temperature becomes part of the head, so that any reader gets calibrated logits."""
         for weights in self._head()[1].parameters():
             weights.div_(temperature)
-        self.model.save_pretrained(folder)
-        self._reader.tokenizer.save_pretrained(folder)
+        with writing_to(folder):
+            self.model.save_pretrained(folder)
+            self._reader.tokenizer.save_pretrained(folder)
 
     def close(self) -> None:
         self.model = None

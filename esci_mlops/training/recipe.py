@@ -17,6 +17,7 @@ from pydantic import (
 from esci_mlops._plumbing.presets import anchored_model, over_preset_prices
 from esci_mlops._plumbing.yaml_files import find_yaml, read_yaml
 from esci_mlops.core.errors import UserError, unknown, validated
+from esci_mlops.core.measures import NDCG_AT_10, Measures
 from esci_mlops.core.records import Record
 from esci_mlops.core.usage import Prices
 from esci_mlops.data import DataSpec
@@ -58,9 +59,11 @@ class Range(Record):
         return self
 
 
-class Recipe(DataSpec):
+class Recipe(Record):
     """docs/training.md describes each setting."""
 
+    data: DataSpec = DataSpec()
+    measure: Measures = (NDCG_AT_10,)
     name: str = "reranker"
     base: str
     revision: str | None = None
@@ -81,6 +84,14 @@ class Recipe(DataSpec):
     batch_tokens: PositiveInt | None = None
     checkpoint_minutes: NonNegativeFloat = 3
     prices: Prices
+
+    @property
+    def seed(self) -> int:
+        return self.data.seed
+
+    def flat(self) -> dict[str, Any]:
+        """As a recipe's file would hold it."""
+        return self.data.model_dump(mode="json") | self.model_dump(mode="json", exclude={"data"})
 
     @field_validator("name")
     @classmethod
@@ -121,4 +132,6 @@ def load_recipe(name: str | None = None, overrides: Mapping[str, Any] | None = N
         "search": {key: space for key, space in parts["search"].items() if key not in fixed},
         "prices": over_preset_prices(parts["prices"]),
     }
-    return validated(Recipe, written | options | merged, f"Recipe {name or DEFAULT_RECIPE}")
+    values, where = written | options | merged, f"Recipe {name or DEFAULT_RECIPE}"
+    data = {key: values.pop(key) for key in DataSpec.model_fields if key in values}
+    return validated(Recipe, values | {"data": validated(DataSpec, data, where)}, where)

@@ -1,4 +1,4 @@
-"""The trained model on the test queries, through the scorer that `score` and serving use."""
+"""A trained model on the test queries, through the scorer that `score` and serving use."""
 
 import re
 from pathlib import Path
@@ -6,52 +6,57 @@ from typing import Any
 
 import pandas as pd
 
-from esci_mlops._plumbing.spreadsheets import write_csv
-from esci_mlops.data import Judgements
-from esci_mlops.metrics import classification_metrics, per_query, ranking_metrics
+from esci_mlops.comparison import Gauge, MeasuredRun, evidence
+from esci_mlops.core.collection import Collection
+from esci_mlops.core.errors import raise_together
+from esci_mlops.core.measures import Yardstick
+from esci_mlops.metrics import label_metrics, ranking_metrics
 from esci_mlops.scoring import Answerer, Budget
-from esci_mlops.store import OpenRun, log_judgements
-from esci_mlops.training.recipe import Recipe
-from esci_mlops.workflows._evidence import base_settings, evidence, plan_against, show_evidence
-from esci_mlops.workflows.score import checked_jobs
+from esci_mlops.store import Store
+from esci_mlops.training import Recipe
+from esci_mlops.workflows._first_stage import first_stage_runs
+from esci_mlops.workflows._planning import Planner
+from esci_mlops.workflows.lineup import Lineup
+from esci_mlops.workflows.promote import base_entry
 
 _TRAINED = "trained"
 
 
-def held_out_metrics(
-    checkpoint: Path, base: dict[str, Any], test: Judgements, recipe: Recipe, launch: OpenRun
-) -> dict[str, float]:
-    """Its measures, beside those of BM25 and of its base. The queries are kept for `promote`."""
-    shared = {"device": recipe.device, "max_length": recipe.max_length}
-    models = {_TRAINED: shared | {"model": str(checkpoint)}}
+def held_out_results(
+    checkpoint: Path,
+    base: dict[str, Any],
+    test: Collection,
+    recipe: Recipe,
+    yardstick: Yardstick,
+    store: Store,
+) -> tuple[dict[str, float], pd.DataFrame]:
+    """Its measures, and its tests against BM25, its base and any first stage."""
+    shared = {"kind": "cross-encoder", "device": recipe.device, "max_length": recipe.max_length}
+    entries = {_TRAINED: shared | {"model": str(checkpoint)}}
     if base["can_rank"]:
-        models["base"] = shared | base_settings(base)
-    plan, answerer = plan_against(models, bm25=True), Answerer(Budget(0))
+        entries["base"] = shared | base_entry(base, recipe.max_length)
+    planner = Planner(Lineup.of(entries | {"bm25": {}}), test, store)
+    raise_together(planner.problems, "The model cannot be tested:")
+    answerer = Answerer(Budget(0))
     try:
-        jobs = checked_jobs(plan, test, answerer)
-        predictions = {(job.system, job.locale): answerer.predict(job)[0] for job in jobs}
+        ranked = [run.as_run(answerer.predict(run.job)[0]) for run in planner.runs]
     finally:
         answerer.close()
-
-    queries = {key: per_query(test.by_locale[key[1]], table) for key, table in predictions.items()}
-    tests = evidence(queries, _TRAINED)
-    show_evidence(tests, "nDCG@10 on the test queries, which training and tuning did not see")
-    own = {locale: predictions[_TRAINED, locale] for locale in test.by_locale}
-    log_judgements(launch, test)
-    with launch.artifacts() as folder:
-        write_csv(tests, folder / "test.csv")
-
-    measures = ranking_metrics(pd.concat(queries[_TRAINED, locale] for locale in own))
-    measures |= classification_metrics(_pooled(test.by_locale), _pooled(own))
-    for locale in own if len(own) > 1 else ():
-        name = "ndcg_at_10_in_" + re.sub(r"\W", "_", locale)
-        measures[name] = queries[_TRAINED, locale]["ndcg_at_10"].mean()
+    gauges = Gauge.of_each_locale(test, yardstick)
+    runs = [MeasuredRun(run, gauges[run.key.locale]) for run in [*ranked, *first_stage_runs(test)]]
+    tests, own = evidence(runs, _TRAINED), [run for run in runs if run.run.key.system == _TRAINED]
+    deciding = yardstick.deciding.column
+    measures = ranking_metrics(pd.concat(run.per_query() for run in own), own[0].gauge.measures)
+    if labelled := [run.labelled for run in own if run.labelled is not None]:
+        measures |= label_metrics(pd.concat(labelled))
+    for run in own if len(own) > 1 else ():
+        measures[f"{deciding}_in_{_as_name(run.run.key.locale)}"] = run.score
     for row in tests.drop_duplicates("reference").to_dict("records"):
-        measures[f"ndcg_at_10_of_{row['reference']}"] = row["reference_ndcg_at_10"]
-    return {f"test_{name}": float(value) for name, value in measures.items() if pd.notna(value)}
+        measures[f"{deciding}_of_{_as_name(row['reference'])}"] = row[f"reference_{deciding}"]
+    return {
+        f"test_{name}": float(value) for name, value in measures.items() if pd.notna(value)
+    }, tests
 
 
-def _pooled(by_locale: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    """A pair's id is unique only within its locale."""
-    parts = (t.assign(pair_id=t["pair_id"] + f" {locale}") for locale, t in by_locale.items())
-    return pd.concat(parts, ignore_index=True)
+def _as_name(text: str) -> str:
+    return re.sub(r"\W", "_", text)

@@ -19,7 +19,7 @@ from esci_mlops.training.fitting import Evaluation, FailedTrainingError, Fitting
 from esci_mlops.training.learner import Examples, Learner
 from esci_mlops.training.recipe import Hyperparameters, Range
 from esci_mlops.training.trials import SharedTrials
-from esci_mlops.workflows._training_runs import log_evaluation, training_cost
+from esci_mlops.workflows._training_log import log_evaluation, training_cost
 
 
 class Search:
@@ -78,18 +78,20 @@ class Search:
             self._study.tell(trial, state=TrialState.FAIL)
             outcome = f"failed. {error}"
         else:
-            value = fitting.kept.validation_ndcg_at_10
+            value = fitting.kept.validation
             self._study.tell(trial, value if state == TrialState.COMPLETE else None, state)
-            outcome = f"validation nDCG@10 {value:.4f}, {state.name.lower()}"
+            outcome = (
+                f"validation {self._recipe.measure[0].title} {value:.4f}, {state.name.lower()}"
+            )
         return f"{' '.join(f'{key}={value:.3g}' for key, value in values.items())}: {outcome}"
 
     def _fit(
         self, fitting: Fitting, settings: Hyperparameters, trial: Trial, run: OpenRun
     ) -> TrialState:
         def report(evaluation: Evaluation) -> None:
-            log_evaluation(run, evaluation)
+            log_evaluation(run, evaluation, self._recipe.measure[0])
             # Counted in evaluations, which fall on the same epochs whatever the batch size.
-            trial.report(evaluation.validation_ndcg_at_10, len(fitting.history))
+            trial.report(evaluation.validation, len(fitting.history))
             trial.set_user_attr("usage", fitting.usage.amounts())
             if evaluation.epoch < settings.epochs and trial.should_prune():
                 raise optuna.TrialPruned
@@ -104,7 +106,7 @@ class Search:
             trial.set_user_attr("usage", fitting.usage.amounts())
             cost = training_cost(fitting.usage, self._learner)
             run.log(metrics=cost, tags={"trial_state": state.name.lower()})
-        run.log(metrics={"objective": fitting.kept.validation_ndcg_at_10})
+        run.log(metrics={"objective": fitting.kept.validation})
         return state
 
     def _log_study(self, launch: OpenRun) -> None:
@@ -129,7 +131,9 @@ class Search:
             run_ids = [trial.user_attrs.get("run_id", "") for trial in self._study.trials]
             write_csv(trials.assign(run_id=run_ids), folder / "trials.csv")
             for name, plot in plots.items():
-                figure = plot(self._study, target_name="Validation nDCG@10").figure
+                figure = plot(
+                    self._study, target_name=f"Validation {self._recipe.measure[0].title}"
+                ).figure
                 figure.savefig(folder / name, bbox_inches="tight")
                 pyplot.close(figure)
 

@@ -2,51 +2,114 @@
 
 import hashlib
 import json
-from contextlib import ExitStack
+import os
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Unpack
 
+import pandas as pd
 from filelock import FileLock, Timeout
 
 from esci_mlops._plumbing.environment import home
 from esci_mlops._plumbing.spreadsheets import write_csv
+from esci_mlops.core.collection import Collection
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.events import tell
-from esci_mlops.core.wording import dollars
-from esci_mlops.data import DataSpec
-from esci_mlops.store import CHALLENGER, OpenRun, Provenance, Registry, Store, register, show_links
+from esci_mlops.core.measures import NDCG_AT_10, Yardstick
+from esci_mlops.core.text import STUDY_FIELDS
+from esci_mlops.data import text_fields, with_labelled_products
+from esci_mlops.store import (
+    CHALLENGER,
+    CHAMPION,
+    OpenRun,
+    Provenance,
+    Registry,
+    Store,
+    log_collection,
+    register,
+)
 from esci_mlops.systems import Usage
-from esci_mlops.training._product_fields import product_fields
+from esci_mlops.training import load_recipe
 from esci_mlops.training.fitting import Evaluation, Fitting
 from esci_mlops.training.learner import Examples, Learner
 from esci_mlops.training.losses import fit_temperature
 from esci_mlops.training.recipe import Hyperparameters, Recipe
-from esci_mlops.training.splits import Splits, load_splits
+from esci_mlops.training.splits import Splits, load_for_training, split
 from esci_mlops.workflows._bases import find_base
-from esci_mlops.workflows._held_out import held_out_metrics
-from esci_mlops.workflows._training_runs import log_evaluation, training_cost
+from esci_mlops.workflows._command import command, plan_and_store
+from esci_mlops.workflows._first_stage import FirstStageSpec, with_first_stage
+from esci_mlops.workflows._held_out import held_out_results
+from esci_mlops.workflows._training_log import log_evaluation, training_cost
+from esci_mlops.workflows.options import FirstStageOptions
+from esci_mlops.workflows.results import Launch
 
 _STUDY_FORMAT = 1
 # These change no trial's result, or count through the hashes of the data and of the base.
-_NOT_OF_THE_STUDY = {
-    "name",
-    "trials",
-    "prices",
-    "checkpoint_minutes",
-    "base",
-    *DataSpec.model_fields,
-} - {"seed"}
+_NOT_OF_THE_SEARCH = {"name", "trials", "prices", "checkpoint_minutes", "base", "data", "measure"}
 
 
+@dataclass(frozen=True)
+class Training(Launch):
+    """
+    Attributes:
+        model: The URI of the new version. None if another process of the search will register it.
+        metrics: Those of the launch, such as `test_ndcg_at_10`, `seconds` and `usd`.
+        evidence: Its tests on the test queries against BM25, its base and any first stage.
+    """
+
+    name: str
+    model: str | None = None
+    metrics: dict[str, float] = field(default_factory=dict, repr=False)
+    evidence: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
+
+
+@command
 def train(
-    recipe: Recipe, store: Store, fresh: bool = False, study_store: str | None = None
-) -> None:
+    *,
+    recipe: str | Path | None = None,
+    name: str | None = None,
+    base: str | None = None,
+    trials: int | None = None,
+    learning_rate: float | None = None,
+    epochs: int | None = None,
+    batch_size: int | None = None,
+    fresh: bool = False,
+    study_store: str | None = None,
+    **options: Unpack[FirstStageOptions],
+) -> Training:
+    """Train a cross-encoder on judged pairs, and register it as the challenger.
+
+    Args:
+        recipe: `default`, `cpu`, `paper` or a path. The other arguments override its settings.
+        fresh: Discard the trials and the checkpoint that the same call left earlier.
+        study_store: A database for Optuna, to share the trials among hosts.
+    """
+    plan, store = plan_and_store(options)
+    own = {"name": name, "base": base, "trials": trials}
+    own |= {"learning_rate": learning_rate, "epochs": epochs, "batch_size": batch_size}
+    data = {key: getattr(plan.data, key) for key in plan.data.model_fields_set}
+    measure = plan.yardstick.model_dump(include={"measure"}, exclude_unset=True)
+    chosen = load_recipe(recipe and str(recipe), data | measure | own)
+    yardstick = plan.yardstick.model_copy(update={"measure": chosen.measure})
+    study_store = study_store or os.environ.get("ESCI_MLOPS_STUDY_STORE")
+    return _train(chosen, plan.first_stage, yardstick, store, fresh, study_store)
+
+
+def _train(
+    recipe: Recipe,
+    stage: FirstStageSpec,
+    yardstick: Yardstick,
+    store: Store,
+    fresh: bool,
+    study_store: str | None,
+) -> Training:
     base = find_base(recipe, Registry(store))
-    splits = load_splits(recipe, base.seen_queries)
-    tell(f"{splits.judgements.describe()}\n  {splits.describe()}")
-    fields = product_fields(recipe, splits.judgements)
-    learner = Learner(recipe, base.model, base.revision, splits.judgements.gains)
+    splits = split(_collection(recipe, stage, store), recipe, base.seen_queries)
+    collection = splits.collection
+    tell(f"{collection.describe()}\n  {splits.describe()}")
+    learner = Learner(recipe, base.model, base.revision, collection.judgements.gains)
     origin: dict[str, Any] = {
         "model": base.uri or learner.local.checkpoint.model,
         "revision": learner.local.checkpoint.revision,
@@ -55,7 +118,7 @@ def train(
     _announce(learner, origin["model"])
     training, validation = (learner.examples(splits[part]) for part in ("train", "validation"))
 
-    params = {"data": recipe.data, "name": recipe.name, "trials": recipe.trials}
+    params = {"data": collection.source, "name": recipe.name, "trials": recipe.trials}
     folder = _study_folder(learner, splits)
     with store.launch("train", params) as launch, ExitStack() as held:
         _log_setup(launch, learner, splits, origin)
@@ -68,7 +131,7 @@ def train(
             search = Search(learner, training, validation, study)
             best = search.run(store, launch)
             if best is None or not _claim_final_training(folder, held):
-                return tell("No trial is left to start. Another process will register the model.")
+                return Training(store, launch.id, recipe.name)
             settings, usage = best, search.usage
         elif not _claim_final_training(folder, held):
             raise UserError(
@@ -81,20 +144,24 @@ def train(
         cost = training_cost(usage + fitting.usage, learner)
         temperature = fit_temperature(fitting.logits, validation.classes) if recipe.calibrate else 1
         metrics = {"kept_epoch": fitting.kept.epoch, "temperature": temperature}
-        metrics["objective"] = fitting.kept.validation_ndcg_at_10
+        metrics["objective"] = fitting.kept.validation
         launch.log(metrics=metrics | cost)
 
         with TemporaryDirectory(dir=folder) as scratch:
             learner.save(checkpoint := Path(scratch, "checkpoint"), temperature)
             learner.close()
-            tested = held_out_metrics(checkpoint, origin, splits.held_out, recipe, launch)
+            test = splits.held_out
+            tested, tests = held_out_results(checkpoint, origin, test, recipe, yardstick, store)
+            log_collection(launch, test, with_fields=True)
+            with launch.artifacts() as artifacts:
+                write_csv(tests, artifacts / "test.csv")
             launch.log(metrics=tested)
             provenance = Provenance(
-                recipe=recipe.model_dump(mode="json") | {"hyperparameters": settings.model_dump()},
+                recipe=recipe.flat() | {"hyperparameters": settings.model_dump()},
                 base=origin,
-                data=splits.judgements.name,
-                data_sha256=splits.judgements.data_sha256,
-                fields=fields,
+                data=collection.name,
+                data_sha256=collection.data_sha256,
+                fields=dict(collection.pool.template.fields),
                 gains=learner.gains,
                 metrics=metrics | tested,
                 cost=cost,
@@ -103,12 +170,19 @@ def train(
             version = register(store, launch, recipe.name, checkpoint, provenance)
         resume_from.unlink(missing_ok=True)
         launch.log(tags={"model": version.uri})
-        tell(
-            f"\nTraining took {cost['seconds']:,.0f} seconds, or US${dollars(cost['usd'])}.\n"
-            f"Registered {version.uri} as @{CHALLENGER}. To make it the champion: "
-            f"esci-mlops promote --name {recipe.name}"
-        )
-        show_links(store, launch.id)
+    return Training(store, launch.id, recipe.name, version.uri, metrics | cost | tested, tests)
+
+
+def _collection(recipe: Recipe, stage: FirstStageSpec, store: Store) -> Collection:
+    """The test queries keep the fields that a champion reads, so that `promote` can give it
+    them."""
+    fields = [*STUDY_FIELDS, *text_fields(recipe.data)]
+    for alias in (CHAMPION, CHALLENGER):
+        with suppress(UserError):  # There may be none yet.
+            fields += Registry(store).resolve(f"models:/{recipe.name}@{alias}").provenance.fields
+    data = recipe.data.keeping(fields)
+    collection = with_first_stage(load_for_training(data, not stage.is_given), stage, data)
+    return with_labelled_products(collection, data)
 
 
 def _announce(learner: Learner, base: str) -> None:
@@ -125,11 +199,13 @@ def _final_training(
     resume_from: Path,
     launch: OpenRun,
 ) -> Fitting:
+    measure = learner.recipe.measure[0]
+
     def report(evaluation: Evaluation) -> None:
-        log_evaluation(launch, evaluation)
+        log_evaluation(launch, evaluation, measure)
         tell(
             f"Epoch {evaluation.epoch:.3g}: loss {evaluation.train_loss:.4f}, "
-            f"validation nDCG@10 {evaluation.validation_ndcg_at_10:.4f}"
+            f"validation {measure.title} {evaluation.validation:.4f}"
         )
 
     launch.log(params={f"final.{name}": value for name, value in settings.model_dump().items()})
@@ -144,18 +220,25 @@ def _log_setup(launch: OpenRun, learner: Learner, splits: Splits, base: dict[str
         metrics={f"{part}_pairs": size for part, size in splits.parts.value_counts().items()},
         tags={"device": learner.local.hosting.device, "precision": learner.local.precision},
     )
-    launch.log_json("recipe.json", learner.recipe.model_dump(mode="json"))
+    launch.log_json("recipe.json", learner.recipe.flat())
     with launch.artifacts() as folder:
         write_csv(splits.queries, folder / "splits.csv")
 
 
 def _study_folder(learner: Learner, splits: Splits) -> Path:
     """Where the same command finds its trials and its checkpoint again."""
+    recipe, collection = learner.recipe, splits.collection
+    settings = recipe.model_dump(exclude=_NOT_OF_THE_SEARCH) | {"seed": recipe.seed}
+    if recipe.measure[0] != NDCG_AT_10:
+        settings["measure"] = str(recipe.measure[0])
     identity = [
         _STUDY_FORMAT,
-        learner.recipe.model_dump(exclude=_NOT_OF_THE_STUDY),
+        settings,
         learner.local.identity,
-        splits.judgements.fingerprints,
+        {
+            one: [digest, collection.gains_sha256[one]]
+            for one, digest in collection.data_sha256.items()
+        },
         sorted(splits.seen),
     ]
     folder = home() / "studies" / _digest(identity)

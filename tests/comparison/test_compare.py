@@ -5,9 +5,7 @@ import pytest
 from statsmodels.stats.multitest import multipletests
 
 from esci_mlops.comparison._families import families
-from esci_mlops.core.runs import RunKey
-from esci_mlops.data import Fingerprint
-from esci_mlops.store import ScoredRun
+from esci_mlops.core.runs import RunKey, RunRecord
 from tests.support.app import write_plan
 from tests.support.tables import small_shop
 
@@ -25,6 +23,7 @@ def test_differences_are_paired_by_query_and_adjusted_within_each_family(app):
     assert list(tests) == [
         *["family", "locale", "subset", "reference", "reference_design", "system", "design"],
         *["queries", "diff", "ci_low", "ci_high", "p", "p_holm", "significant"],
+        *["measure", "effective_queries", "traffic_share", "cut_to_shared_pairs"],
     ]
     assert (len(tests), tests["family"].nunique(), set(tests["reference"])) == (12, 6, {"bm25"})
     for row in tests.itertuples():
@@ -48,22 +47,21 @@ def test_differences_are_paired_by_query_and_adjusted_within_each_family(app):
     assert (liberal["p"] < tests["p"]).any()
 
 
-def test_runs_on_other_data_or_gains_are_left_out_and_listed(app):
+def test_runs_on_other_data_are_left_out_and_listed(app):
     data = small_shop()
     app("score", "--systems=bm25,bm25-words", "--locales=us")
     app("score", "--data", data, "--systems=bm25-words,random", "--gains=E=3,S=2,C=1,I=0")
     app("score", "--data", data, "--systems=bm25")
     app("score", "--data", data, "--systems=bm25,random")
     tests, output = compared(app)
-    assert set(tests["system"]) == {"random"}
-    for reason in ("2 runs on other data (demo)", "2 runs with other gains", "1 run replaced"):
+    assert set(tests["system"]) == {"random", "bm25-words"}
+    for reason in ("2 runs on other data (demo)", "2 runs replaced"):
         assert reason in output
-    assert set(compared(app, "--data=demo")[0]["system"]) == {"bm25-words"}
 
     Path(data).unlink()
     assert compared(app)[0].equals(tests)
     first, *_, last = (run.info.run_id for run in app.runs(system="bm25"))
-    assert "differ in their data or gains" in app.fails("compare", f"--runs={first},{last}")
+    assert "is on other data" in app.fails("compare", f"--runs={first},{last}")
 
 
 def test_locales_scored_in_separate_launches_are_all_compared(app):
@@ -102,12 +100,12 @@ def test_references_are_the_users_else_the_plans_else_the_cheapest(app, tiny_ran
 def test_the_studys_families():
     def run(system, design="none", **tags):
         key = RunKey(system, design, "jp")
-        return ScoredRun(str(key), "", key, Fingerprint("", ""), "FINISHED", tags, {}, {})
+        return RunRecord(key, tags=tags)
 
     runs = [run("jev", design) for design in ("yes-no", "ordinal", "four-way")]
     runs += [run("bm25-words"), run("bm25", supplementary="true")]
     found = families(runs, ["bm25-words", "bm25", "jev:ordinal"])
-    assert [len(family.comparisons) for family in found] == [3, 3, 4, 4, 3, 3, 3]
+    assert [len(family.comparisons) for family in found] == [3, 4, 3, 3]
     assert [(a.key.design, b.key.design) for a, b in found[-1].comparisons] == [
         ("four-way", "ordinal"),
         ("four-way", "yes-no"),
@@ -127,7 +125,8 @@ def test_nothing_to_compare_is_explained(app):
 def test_a_run_that_seems_to_be_missing_is_accounted_for(app):
     data = small_shop()
     app("score", "--data", data, "--systems=random")
-    small_shop(queries=5)
+    rows = pd.read_csv(data)
+    rows.assign(title=rows["title"] + " from another shop").to_csv(data, index=False)
     plan = write_plan(data=data, systems=["bm25", "bm25-words"], references=["prodution"])
     app("score", "--plan", plan, "--systems=bm25")
     for options in ([], ["--reference=random"]):
@@ -140,5 +139,5 @@ def test_data_options_come_with_the_data_or_from_a_plan(app):
     plan = write_plan(data=small_shop(), fields=["title"], systems=["bm25", "random"])
     app("score", "--plan", plan)
     assert "--queries says how to read --data" in app.fails("compare", "--queries=3")
-    assert "give the --plan" in app.fails("compare", "--data=judged.csv")
+    assert set(compared(app, "--data=judged.csv")[0]["system"]) == {"random"}
     assert set(compared(app, "--plan", plan)[0]["system"]) == {"random"}

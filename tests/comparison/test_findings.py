@@ -7,19 +7,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import esci_mlops
 from esci_mlops.core.designs import NONE
 from esci_mlops.core.predictions import predictions_table
 from esci_mlops.core.runs import RunKey
-from esci_mlops.data import DataSpec, load_judgements
-from esci_mlops.store import (
-    OpenRun,
-    Store,
-    log_freeze,
-    log_judgements,
-    log_predictions,
-    scored_run,
-)
+from esci_mlops.data import DataSpec, load_collection
+from esci_mlops.store import OpenRun, Store, log_freeze
 from tests.support.app import write_plan
+from tests.support.runs import logging_runs
 from tests.support.tables import HEADER, small_shop, write
 
 WRONG = 1 / np.log2(3)  # A query's nDCG@10 when its one Exact comes second.
@@ -34,16 +29,19 @@ def log_runs(queries, **systems):
     ]
     columns = ["query", "product_id", "label", "title", "Traffic Band"]
     pd.DataFrame(rows, columns=columns).to_csv("judged.csv", index=False)
-    store, judgements = Store(), load_judgements(DataSpec(data="judged.csv"))
-    pairs = judgements.table
-    with store.launch("import", {}) as launch:
-        log_judgements(launch, judgements)
+    collection = load_collection(DataSpec(data="judged.csv"))
+    pairs = collection.judgements.table
+    with logging_runs(Store(), collection) as log:
         for name, (cost, wrong, *tags) in systems.items():
             score = pairs["is_exact"] ^ np.isin(np.arange(len(pairs)) // 2, wrong)
-            with scored_run(store, launch, RunKey(name, "none", "default"), judgements) as run:
-                run.log(metrics={"usd_per_1k_queries": cost}, tags=dict(*tags))
-                values = score.to_numpy(float)[:, None]
-                log_predictions(run, pairs, predictions_table(pairs, values, NONE))
+            predictions = predictions_table(pairs, score.to_numpy(float)[:, None], NONE)
+            key = RunKey(name, "none", "default")
+            log(key, predictions, metrics={"usd_per_1k_queries": cost}, tags=dict(*tags))
+
+
+def answer(**options):
+    found = esci_mlops.compare(out="out", **options).answers["default"]
+    return found.system, found.certainty
 
 
 def table(name):
@@ -59,15 +57,7 @@ def test_the_cheapest_system_shown_to_be_close_enough_is_recommended(app):
         poor=(0.01, range(200)),
         unpriced=(np.nan, []),
     )
-    output = app("compare", "--out=out")
-    for words in (
-        "Use close.",
-        "US$0.50 per 1,000 queries, or US$500 per million searches",
-        "ranks 199 queries better and 0 worse",
-        "doubtful scores 0.993 at US$0.10 per 1,000 queries, and may be good enough too. About ",
-        "of unknown cost: unpriced",
-    ):
-        assert words in output
+    assert answer() == ("close", "shown")
     verdicts = table("recommendation").set_index("system")
     assert verdicts["verdict"][["best", "doubtful", "poor"]].tolist() == [
         "within the margin",
@@ -77,19 +67,24 @@ def test_the_cheapest_system_shown_to_be_close_enough_is_recommended(app):
     assert verdicts.loc["doubtful", "queries_needed"] > 400
     assert json.loads(app.launch("compare").data.tags["recommended"]) == {"default": "close"}
 
-    assert "Use doubtful." in app("compare", "--margin=0.05")
+    assert answer(margin=0.05) == ("doubtful", "shown")
     for margin in ("-0.01", "nan", "5", "wide"):
         assert "margin" in app.fails("compare", f"--margin={margin}")
 
 
-@pytest.mark.parametrize("queries", [1, 12])
-def test_too_few_queries_give_no_recommendation(app, queries):
+@pytest.mark.parametrize(
+    ("queries", "expected"), [(1, (None, "none")), (12, ("cheap", "best-bet"))]
+)
+def test_few_queries_give_a_best_bet_and_too_few_give_none(app, queries, expected):
     log_runs(queries, dear=(2, [1]), cheap=(0.5, [0, 2]))
-    output = app("compare", "--out=out")
-    assert "cannot tell which system to use" in output
-    assert ("judged queries in all should settle it" in output) == (queries > 1)
-    assert not table("recommendation")["recommended"].any()
-    assert ("may prove the better buy" in app("compare", "--margin=0.04")) == (queries > 1)
+    assert answer() == expected
+    written = json.loads(Path("out/answer.json").read_text())
+    assert written["format"] == 1
+    assert (
+        written["locales"]["default"]["system"],
+        written["locales"]["default"]["certainty"],
+    ) == expected
+    assert "esci-mlops score" in written["locales"]["default"]["next_step"]
 
 
 def test_wins_losses_and_slices_name_the_right_queries(app):
@@ -117,9 +112,9 @@ def test_wins_losses_and_slices_name_the_right_queries(app):
 
 
 def test_the_report_says_what_differs_from_the_freeze(app):
-    recorded = {"references": '["bm25"]', "scored_before_freeze": "2"}
-    freeze = app.client.create_run("0", tags=recorded).info.run_id
-    log_freeze(OpenRun(app.client, freeze), {"runs": {"bm25 default": {}, "dropped default": {}}})
+    freeze = app.client.create_run("0").info.run_id
+    frozen = {"runs": {"bm25 default": {}, "dropped default": {}}}
+    log_freeze(OpenRun(app.client, freeze), frozen, ["bm25"], [], scored_before=2)
     log_runs(
         12,
         bm25=(0, range(9), {"freeze": freeze, "freeze_status": "as frozen"}),

@@ -98,8 +98,7 @@ def run(line):
 
 
 def search_until_killed():
-    from esci_mlops.training._fitting import Fitting
-
+    from esci_mlops.training.fitting import Fitting
     from tests.support.training import save_base
 
     save_base("tiny", labels=["LABEL_0"])

@@ -7,7 +7,7 @@ import pytest
 
 from esci_mlops.core.errors import UserError
 from tests.support.formats import workbook
-from tests.support.tables import HEADER, load, read, write
+from tests.support.tables import HEADER, fingerprints, load, read, write
 
 ROWS = 'café,007,2.5,"Desk, oak"\ncafé,12,0,"48"" shelf"\n'
 SEMICOLONS = 'query;product_id;label;title\ncafé;007;2,5;Desk, oak\ncafé;12;0;"48"" shelf"\n'
@@ -32,7 +32,7 @@ SAVED = {
 
 @pytest.mark.parametrize("way", SAVED)
 def test_the_same_as_a_clean_file(way):
-    assert read(SAVED[way]).fingerprints == read(HEADER + ROWS).fingerprints
+    assert fingerprints(read(SAVED[way])) == fingerprints(read(HEADER + ROWS))
 
 
 def test_lines_are_counted_from_the_top_of_the_file():
@@ -51,7 +51,7 @@ def test_a_workbook_with_notes_a_title_and_numbers():
     rows = [["café", "007", 2.5, "Desk, oak"], [], ["café", 12, 0, '48" shelf']]
     table = [["Judgements"], [], *([None, *row] for row in [HEADER.strip().split(","), *rows])]
     judgements = load(workbook("a.XLSX", Notes=[["Rating", "0 to 3"]], Judged=table))
-    assert judgements.fingerprints == read(HEADER + ROWS).fingerprints
+    assert fingerprints(judgements) == fingerprints(read(HEADER + ROWS))
     assert "sheet 'Judged' of a.XLSX, and not 'Notes'" in judgements.describe()
     with pytest.raises(UserError, match="'May' and 'June' could each be meant"):
         load(workbook("a.xlsx", May=table, June=table))
@@ -70,20 +70,20 @@ def test_a_query_merged_down_over_its_products():
     )
     book.active.merge_cells("A2:A3")
     book.save("a.xlsx")
-    assert load("a.xlsx").table["query"].tolist() == ["q", "q"]
+    assert load("a.xlsx").judged["query"].tolist() == ["q", "q"]
 
 
 def test_two_columns_that_could_be_meant_are_both_named():
     text = "query,sku,Label,Rating,title\nq,P1,E,4.5,Desk\n"
     with pytest.raises(UserError, match=r"'Label' and 'Rating' could each be the label.*columns="):
         read(text)
-    assert read(text, columns="label=label").gains["exact"] == 1
+    assert read(text, columns="label=label").judgements.gains["exact"] == 1
 
 
 def test_any_header_can_be_mapped():
     text = "Titel\nSuchbegriff;Artikel;Note;Bezeichnung\ncafé;007;2,5;Desk, oak\n"
     columns = "query=Suchbegriff,product_id=artikel,label=Note,title=Bezeichnung"
-    assert read(text, columns=columns).table["product_text"].tolist() == ["Desk, oak"]
+    assert read(text, columns=columns).judged["product_text"].tolist() == ["Desk, oak"]
     with pytest.raises(UserError, match=r"Unknown header 'Noten'. Did you mean 'Note'"):
         read(text, columns=columns.replace("Note", "Noten"))
     with pytest.raises(UserError, match="Unknown column 'lable'"):
@@ -117,7 +117,7 @@ def test_json_lines_with_inner_objects_and_missing_keys():
         '{"query": "q", "sku": 2, "rating": NaN}',
         '{"query": "q", "sku": 3, "rating": 0, "bullets": ["a", "b"]}',
     ]
-    table = load(write("\n".join(lines), "a.json"), columns="title=doc.t").table
+    table = load(write("\n".join(lines), "a.json"), columns="title=doc.t").judged
     assert dict(zip(table["product_id"], table["product_text"], strict=True)) == {
         "12345678901234567890": "Desk",
         "3": "Features: a | b",

@@ -18,7 +18,7 @@ def padded(count):
 def test_short_and_empty_rows_of_a_quepid_export():
     text = "query,docid,rating\nfoo\nbar,,\ndesk,P1,\ndesk,P2,3.0"
     judgements = read(text, catalog=catalog(["P1", "P2"]))
-    assert judgements.table[["product_id", "gain"]].to_numpy().tolist() == [["P2", 3]]
+    assert judgements.judged[["product_id", "gain"]].to_numpy().tolist() == [["P2", 3]]
     assert "Skipped 3 rows" in judgements.describe()
 
 
@@ -31,7 +31,7 @@ def test_short_and_empty_rows_of_a_quepid_export():
     ],
 )
 def test_the_fields_that_make_the_product_text(fields, expected):
-    first = read(JUDGED, catalog=catalog(padded(10)), fields=fields).table.loc[0]
+    first = read(JUDGED, catalog=catalog(padded(10)), fields=fields).judged.loc[0]
     assert (first["title"], first["product_text"]) == ("Desk 00", expected)
 
 
@@ -55,7 +55,7 @@ def test_a_catalogues_headers_can_be_mapped():
     with pytest.raises(UserError, match="catalog_columns=product_id=HEADER"):
         read(JUDGED, catalog=file)
     mapped = {"catalog_columns": "product_id=Nummer", "columns": "title=Bezeichnung"}
-    assert read(JUDGED, catalog=file, **mapped).table.loc[0, "product_text"] == "Desk 00"
+    assert read(JUDGED, catalog=file, **mapped).judged.loc[0, "product_text"] == "Desk 00"
 
 
 def test_only_the_products_needed_are_kept(monkeypatch):
@@ -66,7 +66,7 @@ def test_only_the_products_needed_are_kept(monkeypatch):
 
 def test_a_few_delisted_products_are_skipped_and_named():
     judgements = read(JUDGED, catalog=catalog(padded(9)))
-    assert len(judgements.table) == 9
+    assert len(judgements.judged) == 9
     assert "Skipped 1 pair whose product is not in the catalogue: '09'" in judgements.describe()
     with pytest.raises(UserError, match="line 11: the product '09'"):
         read(JUDGED, catalog="catalog.csv", uncatalogued="refuse")
@@ -75,7 +75,7 @@ def test_a_few_delisted_products_are_skipped_and_named():
 def test_many_missing_products_are_refused_unless_the_user_agrees():
     with pytest.raises(UserError, match=r"5 of 10 pairs.*uncatalogued=skip"):
         read(JUDGED, catalog=catalog(padded(5)))
-    assert len(read(JUDGED, catalog="catalog.csv", uncatalogued="skip").table) == 5
+    assert len(read(JUDGED, catalog="catalog.csv", uncatalogued="skip").judged) == 5
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from esci_mlops.core.errors import UserError
-from esci_mlops.data import DataSpec, load_judgements
+from esci_mlops.data import DataSpec, load_collection
 
 QUERIES = {"us": 8956, "es": 250, "jp": 250}
 
@@ -46,17 +46,17 @@ def private_cache(tmp_path_factory, monkeypatch):
 
 
 def sizes(judgements):
-    return judgements.table.groupby("locale")["query_id"].nunique().to_dict()
+    return judgements.judged.groupby("locale")["query_id"].nunique().to_dict()
 
 
 def test_the_default_is_the_studys_sample(mirror):
-    sample = load_judgements(DataSpec(data="esci", mirror=mirror))
+    sample = load_collection(DataSpec(data="esci", mirror=mirror))
     assert sizes(sample) == {"us": 1000, "es": 200, "jp": 200}
-    positions = sorted(sample.by_locale["us"]["query_id"].astype(int).unique() // 7)
+    positions = sorted(sample.judgements.by_locale["us"]["query_id"].astype(int).unique() // 7)
     assert positions[:6] == [0, 2, 22, 51, 62, 64]
-    assert len(sample.table) == 2 * 1400
-    assert set(sample.table["product_text"]) == {"Desk Features: one | two"}
-    assert sample.by_locale["us"].loc[0, "pair_id"] == "esci-0"
+    assert len(sample.judged) == 2 * 1400
+    assert set(sample.judged["product_text"]) == {"Desk Features: one | two"}
+    assert sample.judgements.by_locale["us"].loc[0, "pair_id"] == "esci-0"
 
 
 @pytest.mark.parametrize(
@@ -64,9 +64,9 @@ def test_the_default_is_the_studys_sample(mirror):
     [("all", QUERIES), ("30", dict.fromkeys(QUERIES, 30)), ("us=5,jp=999", {"us": 5, "jp": 250})],
 )
 def test_any_other_size(mirror, queries, expected):
-    assert sizes(load_judgements(DataSpec(data="esci", mirror=mirror, queries=queries))) == expected
+    assert sizes(load_collection(DataSpec(data="esci", mirror=mirror, queries=queries))) == expected
 
 
 def test_a_mirror_without_shards_says_what_it_should_hold(tmp_path):
     with pytest.raises(UserError, match=r"data/test-\*\.parquet"):
-        load_judgements(DataSpec(data="esci", mirror=str(tmp_path)))
+        load_collection(DataSpec(data="esci", mirror=str(tmp_path)))

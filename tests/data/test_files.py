@@ -2,13 +2,13 @@ import pandas as pd
 import pytest
 
 from esci_mlops.core.errors import UserError
-from esci_mlops.data import DataSpec, load_judgements, product_text
-from tests.support.tables import HEADER, load, read, small_shop, write
+from esci_mlops.data import DataSpec, load_collection, product_text
+from tests.support.tables import HEADER, fingerprints, load, read, small_shop, write
 
 
 def test_the_demo_is_a_whole_little_shop_that_says_what_it_is():
-    demo = load_judgements(DataSpec())
-    by_locale = demo.table.groupby("locale")
+    demo = load_collection(DataSpec())
+    by_locale = demo.judged.groupby("locale")
     assert by_locale["query_id"].nunique().to_dict() == {"us": 40, "es": 12, "jp": 12}
     assert (by_locale["label"].nunique() == 4).all()
     assert "model-labelled" in demo.describe()
@@ -24,8 +24,8 @@ def test_product_text_follows_the_study():
 
 def test_nan_is_missing_in_esci_and_text_in_a_shops_file():
     row = "null,007,E,Desk,None\n"
-    esci = read("query,product_id,esci_label,product_title,product_brand\n" + row).table
-    plain = read("query,product_id,label,title,brand\n" + row).table
+    esci = read("query,product_id,esci_label,product_title,product_brand\n" + row).judged
+    plain = read("query,product_id,label,title,brand\n" + row).judged
     assert esci.loc[0, "product_text"] == "Desk"
     assert plain.loc[0, ["query", "product_id", "product_text"]].tolist() == [
         "null",
@@ -35,34 +35,34 @@ def test_nan_is_missing_in_esci_and_text_in_a_shops_file():
 
 
 def test_the_hash_covers_the_content_and_not_the_format_order_or_gains():
-    original = load_judgements(DataSpec(data=small_shop()))
+    original = load_collection(DataSpec(data=small_shop()))
     rows = pd.read_csv("judged.csv").sample(frac=1, random_state=0)
     rows.assign(label=rows["label"].str[0]).to_parquet("judged.parquet")
-    assert load_judgements(DataSpec(data="judged.parquet")).fingerprints == original.fingerprints
+    assert fingerprints(load_collection(DataSpec(data="judged.parquet"))) == fingerprints(original)
 
-    regraded = load_judgements(DataSpec(data="judged.csv", gains="E=3,S=2,C=1,I=0"))
+    regraded = load_collection(DataSpec(data="judged.csv", gains="E=3,S=2,C=1,I=0"))
     assert regraded.data_sha256 == original.data_sha256
-    assert regraded.fingerprints != original.fingerprints
+    assert fingerprints(regraded) != fingerprints(original)
 
     rows.loc[0, "title"] += "!"
     rows.to_csv("edited.csv", index=False)
-    assert load_judgements(DataSpec(data="edited.csv")).data_sha256 != original.data_sha256
+    assert load_collection(DataSpec(data="edited.csv")).data_sha256 != original.data_sha256
 
 
 def test_the_hashes_of_stored_runs_never_change():
-    fingerprint = read(HEADER + "水筒,P1,E,Flask\n水筒,P2,I,Wallet\n").fingerprints["default"]
+    fingerprint = fingerprints(read(HEADER + "水筒,P1,E,Flask\n水筒,P2,I,Wallet\n"))["default"]
     assert [digest[:16] for digest in fingerprint] == ["f3a3b5e49a67e1be", "f639baa5b7b823b6"]
 
 
 def test_without_pair_ids_ties_fall_to_the_product_id_as_text():
-    table = read(HEADER + "a,9,E,x\na,10,I,x\na:b,c,E,x\na,b:c,E,x\n").table
+    table = read(HEADER + "a,9,E,x\na,10,I,x\na:b,c,E,x\na,b:c,E,x\n").judged
     assert table["product_id"].tolist() == ["10", "9", "b:c", "c"]
     assert table["pair_id"].is_unique
 
 
 def test_a_repeated_judgement_is_one_pair_and_a_count():
     judgements = read(HEADER + "q1,P1,E,Desk\nq1,P1,Exact,Desk\n")
-    assert len(judgements.table) == 1
+    assert len(judgements.judged) == 1
     assert "Merged 1 repeated judgement" in judgements.describe()
 
 
@@ -70,13 +70,13 @@ def test_conflicting_judgements_are_refused_unless_a_rule_is_given():
     text = HEADER + 'q1,P0,E,"Two\nlines"\nq1,P1,E,Desk\nq1,P1,I,Desk\n'
     with pytest.raises(UserError, match=r"lines 4 and 5 .*P1.*merge="):
         read(text)
-    assert read(text, merge="lowest").table["label"].tolist() == ["exact", "irrelevant"]
-    assert read(text, merge="highest").table["label"].tolist() == ["exact", "exact"]
+    assert read(text, merge="lowest").judged["label"].tolist() == ["exact", "irrelevant"]
+    assert read(text, merge="highest").judged["label"].tolist() == ["exact", "exact"]
 
 
 def test_short_and_unlabelled_rows_are_skipped_and_reported():
     judgements = read(HEADER + "foo\nbar,,\ndesk,P1,\ndesk,P2,3.0,Desk\n")
-    assert judgements.table[["product_id", "gain"]].to_numpy().tolist() == [["P2", 3]]
+    assert judgements.judged[["product_id", "gain"]].to_numpy().tolist() == [["P2", 3]]
     assert "Skipped 3 rows" in judgements.describe()
 
 
@@ -91,7 +91,7 @@ def test_short_and_unlabelled_rows_are_skipped_and_reported():
 )
 def test_gains(labels, gains, expected):
     rows = "".join(f"q,P{n},{label},x\n" for n, label in enumerate(labels))
-    assert read(HEADER + rows, gains=gains).table["gain"].tolist() == expected
+    assert read(HEADER + rows, gains=gains).judged["gain"].tolist() == expected
 
 
 @pytest.mark.parametrize(
@@ -147,17 +147,17 @@ def test_a_file_that_is_not_what_its_name_says(name, content, message):
 
 
 def test_the_real_files_load(real_data):
-    english = load_judgements(DataSpec(data=str(real_data / "esci/esci_us_100q.parquet")))
-    assert (len(english.table), english.table["query_id"].nunique()) == (4385, 100)
-    others = load_judgements(DataSpec(data=str(real_data / "esci/kddcup_es_jp_pairs.csv")))
-    assert (len(others.table), list(others.by_locale)) == (923, ["es", "jp"])
+    english = load_collection(DataSpec(data=str(real_data / "esci/esci_us_100q.parquet")))
+    assert (len(english.judged), english.judged["query_id"].nunique()) == (4385, 100)
+    others = load_collection(DataSpec(data=str(real_data / "esci/kddcup_es_jp_pairs.csv")))
+    assert (len(others.judged), list(others.judgements.by_locale)) == (923, ["es", "jp"])
 
 
 def test_further_columns_with_one_value_a_query_are_slices():
     rows = "a,P1,E,x,Home & Garden (EU),1\na,P2,I,y,,2\nb,P1,E,x,007,3\n"
     judgements = read(HEADER.strip() + ",Query Class,price\n" + rows)
-    assert judgements.table.filter(like="query.").to_dict("list") == {
-        "query.Query Class": ["Home & Garden (EU)", "Home & Garden (EU)", "007"]
+    assert judgements.queries.filter(like="query.").to_dict("list") == {
+        "query.Query Class": ["Home & Garden (EU)", "007"]
     }
     assert judgements.not_slices == {"query.price": "the query 'a' has '1' and '2'"}
     assert judgements.data_sha256 == read(HEADER + "a,P1,E,x\na,P2,I,y\nb,P1,E,x\n").data_sha256

@@ -7,11 +7,18 @@ from hypothesis import strategies as st
 
 from esci_mlops.core.designs import NONE
 from esci_mlops.core.errors import UserError
-from esci_mlops.data import DataSpec, read_pairs
-from esci_mlops.metrics import per_query, ranking_metrics
+from esci_mlops.data import DataSpec, read_collection
 from esci_mlops.systems import Pair, make_scorer
 from tests.support import formats
-from tests.support.tables import load, predicted, small_shop, write
+from tests.support.tables import (
+    fingerprints,
+    load,
+    per_query,
+    predicted,
+    ranking_metrics,
+    small_shop,
+    write,
+)
 
 every_format = pytest.mark.parametrize("writer", formats.WRITERS, ids=lambda w: w.__name__)
 RATINGS = {"Exact": 3, "Substitute": 2, "Complement": 1, "Irrelevant": 0}
@@ -22,7 +29,7 @@ def shop():
 
 
 def bm25_measures(judgements):
-    pairs = judgements.table
+    pairs = judgements.judged
     texts = list(map(Pair, pairs["query"], pairs["product_text"]))
     scores = make_scorer("bm25", {"kind": "bm25"}).score(texts, NONE).values[:, 0]
     return ranking_metrics(per_query(pairs, predicted(pairs, scores)))
@@ -61,7 +68,7 @@ def test_awkward_ids_and_text_come_back_unchanged(writer, queries, titles):
     if writer is formats.trec:  # Its query file has no quoting to tell these apart.
         rows["query"] = rows["query"].str.replace("\t", "<tab>").str.replace('""', "<quotes>")
     kept = ["query", "product_id", "title"]
-    table = load(**writer(rows)).table
+    table = load(**writer(rows)).judged
     assert sorted(table[kept].to_numpy().tolist()) == sorted(rows[kept].to_numpy().tolist())
     assert set(table["query_id"]) in (set(rows["query_id"]), set(rows["query"]))
 
@@ -98,21 +105,21 @@ def esci():
 def test_escis_official_files_and_the_kdd_cups(esci):
     examples, products = esci
     plain = shop().assign(pair_id=lambda rows: "esci-" + rows.index.astype(str))
-    expected = load(**formats.csv(plain)).fingerprints
-    assert load("./esci").fingerprints == expected
-    assert len(load("./esci", split="train").table) == 5
+    expected = fingerprints(load(**formats.csv(plain)))
+    assert fingerprints(load("./esci")) == expected
+    assert len(load("./esci", split="train").judged) == 5
 
     words = examples.assign(esci_label=plain["label"].str.lower())
     cup = words.drop(columns=["split", "small_version"]).rename(
         columns={"product_locale": "query_locale"}
     )
     products.rename(columns={"product_color": "product_color_name"}).to_csv("p.csv", index=False)
-    assert load(**formats.csv(cup), catalog="p.csv").fingerprints == expected
+    assert fingerprints(load(**formats.csv(cup), catalog="p.csv")) == expected
 
 
 def test_the_studys_judged_files(esci):
     official = load("./esci")
-    table = official.table.rename(columns={"pair_id": "id"})
+    table = official.judged.rename(columns={"pair_id": "id"})
     lines = formats.json_lines(table[["id", "query_id", "query", "product_text", "label"]])
     write(lines, "study/data/tasks/esci_us/test.jsonl")
     write(lines, "study/data/tasks/esci_jp/test.jsonl")
@@ -120,10 +127,10 @@ def test_the_studys_judged_files(esci):
 
     one = load("study/data/tasks/esci_us/test.jsonl")
     assert bm25_measures(one) == bm25_measures(official)
-    assert one.table["pair_id"].equals(official.table["pair_id"])
+    assert one.judged["pair_id"].equals(official.judged["pair_id"])
     both = load("study")
-    assert list(both.by_locale) == ["jp", "us"]
-    assert both.fingerprints["us"] == one.fingerprints["us"]
+    assert list(both.judgements.by_locale) == ["jp", "us"]
+    assert fingerprints(both)["us"] == fingerprints(one)["us"]
 
 
 def test_wands_keeps_its_query_classes_and_descriptions_and_settles_its_repeats():
@@ -132,7 +139,8 @@ def test_wands_keeps_its_query_classes_and_descriptions_and_settles_its_repeats(
     write("product_id\tproduct_name\tproduct_description\n5\tdesk\tof oak\n", "w/product.csv")
     with pytest.raises(UserError, match=r"label.csv, line 3: the label 'partial'.*gains="):
         load("w")
-    row = load("w", gains="Exact=1,Partial=0.1,Irrelevant=0").table.loc[0]
+    wands = load("w", gains="Exact=1,Partial=0.1,Irrelevant=0")
+    row = wands.judged.merge(wands.queries).loc[0]
     assert row[["query", "query.query_class", "product_text", "label"]].tolist() == [
         'desk  48"',
         "Desks",
@@ -149,10 +157,10 @@ def test_a_folder_of_no_known_layout(tmp_path):
 def test_a_query_file_without_a_header():
     qrels, topics = write("1 0 a 1\n2 0 a 1\n", "qrels"), '1\t"48"" desk"\n2  "oak desk"\n'
     spec = DataSpec(data=qrels, query_file=write(topics, "topics"))
-    assert read_pairs(spec).table["query"].tolist() == ['48" desk', '"oak desk"']
+    assert read_collection(spec).judged["query"].tolist() == ['48" desk', '"oak desk"']
     write(topics + "3\tlamp\tLighting\n", "topics")
     with pytest.raises(UserError, match="topics, line 3"):
-        read_pairs(spec)
+        read_collection(spec)
 
 
 def test_a_query_that_the_query_file_lacks():
@@ -164,7 +172,7 @@ def test_parquet_ids_saved_as_floats_and_bullets_as_lists():
     rows = {"query": "q", "sku": [4006381333931.0, None], "rating": [1.0, None], "title": "Desk"}
     rows |= {"image": b"\xff", "seller": [{"id": 1}, None]}
     formats.parquet(pd.DataFrame(rows | {"bullets": [["a", "b"], None]}, index=[5, 9]))
-    assert load("judged.parquet").table[["product_id", "product_text"]].to_numpy().tolist() == [
+    assert load("judged.parquet").judged[["product_id", "product_text"]].to_numpy().tolist() == [
         ["4006381333931", "Desk Features: a | b"]
     ]
 
@@ -173,4 +181,4 @@ def test_the_real_quepid_export_loads(real_data):
     export = real_data / "quepid/Chorus_Electronics_basic.csv"
     products = pd.read_csv(export, dtype=str)[["docid"]].dropna().assign(title="A product")
     judgements = load(export, catalog=write(products.to_csv(index=False), "catalog.csv"))
-    assert judgements.table["label"].value_counts().to_dict() == {"1": 111, "3": 96}
+    assert judgements.judged["label"].value_counts().to_dict() == {"1": 111, "3": 96}

@@ -1,8 +1,8 @@
 import pytest
 
 from esci_mlops.core.errors import UserError
-from esci_mlops.data import grade
-from tests.support.tables import HEADER, load, read, write
+from esci_mlops.data import DataSpec, graded
+from tests.support.tables import HEADER, fingerprints, load, read, write
 
 
 def labelled(labels, **settings):
@@ -12,7 +12,7 @@ def labelled(labels, **settings):
 
 
 def ends(judgements):
-    rows = judgements.table.itertuples()
+    rows = judgements.judged.itertuples()
     return "".join("E" * row.is_exact + "I" * row.is_irrelevant or "-" for row in rows)
 
 
@@ -38,21 +38,20 @@ def ends(judgements):
 def test_what_stands_for_exact_and_for_irrelevant(labels, settings, expected):
     judgements = labelled(labels, **settings)
     assert ends(judgements) == expected
-    assert grade(judgements, judgements.gains).fingerprints == judgements.fingerprints
+    assert fingerprints(graded(judgements, DataSpec())) == fingerprints(judgements)
 
 
 def test_thresholds_that_make_no_sense():
     with pytest.raises(UserError, match="must be below"):
         labelled("3 0", exact_from="1", irrelevant_up_to="2")
-    with pytest.raises(UserError, match="exact_from='Good' is not a label"):
+    with pytest.raises(UserError, match="exact_from='Good'` is not a label"):
         labelled("3 0", exact_from="Good")
 
 
 def test_class_measures_appear_only_for_classes_that_the_data_has():
-    from esci_mlops.metrics import classification_metrics
-    from tests.support.tables import predicted
+    from tests.support.tables import classification_metrics, predicted
 
-    pairs = labelled("3 0").table
+    pairs = labelled("3 0").judged
     four_way = predicted(pairs, p_exact=0.7, p_substitute=0.1, p_complement=0.1, p_irrelevant=0.1)
     assert classification_metrics(pairs, four_way) == {}
     assert classification_metrics(pairs, predicted(pairs, p_yes=0.7, p_no=0.3))["accuracy"] == 0.5
@@ -74,20 +73,20 @@ BOOK = "query,docid,a@example.com,B,C,D\nq,P1,3,2,2,0\nq,P2,1,2,,\nq,P3,,,,\nq,P
 def test_the_judges_of_a_book_merge_by_a_stated_rule(rule, expected):
     catalog = write("id,title\nP1,a\nP2,b\nP4,c\n", "catalog.csv")
     judgements = read(BOOK, merge=rule, catalog=catalog)
-    assert judgements.table["gain"].tolist() == expected
+    assert judgements.judged["gain"].tolist() == expected
     said = judgements.describe()
     assert "2 pairs had differing labels: took the " in said
     assert (rule or "mean") in said.lower()
     assert "Skipped 1 row without a label" in said
-    assert "@" not in said + judgements.table.to_csv()
+    assert "@" not in said + judgements.judged.to_csv()
 
 
 def test_named_labels_merge_by_majority_in_rows_or_in_columns():
     rows = "query,sku,title,label,judge\nq,1,x,E,a\nq,1,x,S,b\nq,1,x,E,c\nq,2,x,E,a\nq,2,x,I,b\n"
     columns = write("query,sku,title,A,B,C\nq,1,x,E,S,E\nq,2,x,E,I,\n", "wide.csv")
-    assert read(rows).table["label"].tolist() == ["exact", "irrelevant"]
-    assert load(columns, judges="a,b,c").fingerprints == read(rows).fingerprints
-    with pytest.raises(UserError, match="merge=mean needs numbers"):
+    assert read(rows).judged["label"].tolist() == ["exact", "irrelevant"]
+    assert fingerprints(load(columns, judges="a,b,c")) == fingerprints(read(rows))
+    with pytest.raises(UserError, match="merge=mean` needs numbers"):
         read(rows, merge="mean")
     with pytest.raises(UserError, match="judges="):
         load(columns)

@@ -6,7 +6,7 @@ import pytest
 from esci_mlops._plumbing.yaml_files import read_yaml
 from esci_mlops.core.errors import UserError
 from esci_mlops.data.formats import limits as _limits
-from tests.support.tables import HEADER, load, read, write
+from tests.support.tables import HEADER, fingerprints, load, read, write
 
 DEEP = [f"q{q},P{p},{p % 4},x\n" for q in range(8) for p in range(5 if q == 0 else 60)]
 
@@ -15,11 +15,13 @@ def test_a_deep_set_is_sampled_by_seed_whatever_its_order():
     def sample(rows=DEEP, **settings):
         return read(HEADER + "".join(rows), candidates=10, **settings)
 
-    every_query = sample().table
+    every_query = sample().judged
     assert every_query.groupby("query").size().tolist() == [5] + [10] * 7
-    assert set(sample(queries=3).table["pair_id"]) < set(every_query["pair_id"])
-    assert sample(queries=3).table["query"].nunique() == 3
-    assert sample(DEEP[::-1]).fingerprints == sample().fingerprints != sample(seed=1).fingerprints
+    assert set(sample(queries=3).judged["pair_id"]) < set(every_query["pair_id"])
+    assert sample(queries=3).judged["query"].nunique() == 3
+    assert (
+        fingerprints(sample(DEEP[::-1])) == fingerprints(sample()) != fingerprints(sample(seed=1))
+    )
     assert "Sampled 75 of 425 pairs" in sample().describe()
 
 
@@ -42,7 +44,7 @@ def test_too_many_candidates_can_be_sampled():
     text = HEADER + "".join(f"q,P{n},1,x\n" for n in range(_limits.MAX_CANDIDATES + 1))
     with pytest.raises(UserError, match=r"'q' has 20,001 products.*candidates="):
         read(text)
-    assert len(read(text, candidates=50).table) == 50
+    assert len(read(text, candidates=50).judged) == 50
 
 
 def test_reading_stops_at_the_limit_of_rows(monkeypatch):

@@ -1,31 +1,36 @@
 """A plain file of results, or a TREC run."""
 
 import json
-from pathlib import Path
 
 import ir_measures
 import pandas as pd
 import pytest
 
 from esci_mlops.core.errors import UserError
-from esci_mlops.data.rankings.one_system import file_rankings
+from esci_mlops.data import DataSpec
 from esci_mlops.data.rankings.settings import RankingSpec
-from esci_mlops.metrics import per_query
+from esci_mlops.workflows.import_ import _of_a_file
 from tests.support.app import mlflow_run, write_plan
-from tests.support.tables import HEADER, read, small_shop, write
+from tests.support.tables import (
+    HEADER,
+    per_query,
+    read,
+    small_shop,
+    write,
+)
 
 JUDGED = HEADER + "desk,007,E,a\ndesk,P2,E,b\ndesk,P3,I,c\nlamp,P4,E,d\nlamp,P5,S,e\n"
 COLUMNS = "query,product_id,score\n"
 
 
 def rank(text, judged=JUDGED, notes=None, **options):
-    options = RankingSpec(predictions=write(text, "run.txt"), **options)
-    return file_rankings(Path("run.txt"), read(judged), options, [] if notes is None else notes)
+    spec = RankingSpec(predictions=write(text, "run.txt"), **options)
+    return _of_a_file(spec, read(judged), DataSpec(), [] if notes is None else notes)
 
 
 def ndcg(*arguments, **options):
-    (ranking,) = rank(*arguments, **options)
-    return per_query(ranking.pairs, ranking.predictions)["ndcg_at_10"].round(4).tolist()
+    collection, (run,) = rank(*arguments, **options)
+    return per_query(collection.judged, run.predictions)["ndcg_at_10"].round(4).tolist()
 
 
 def test_the_ideal_ranking_holds_what_was_not_retrieved():
@@ -50,11 +55,12 @@ def test_each_way_to_write_a_ranking(text):
     assert ndcg(text) == [0, 0.6876]
 
 
-def test_ties_fall_to_the_id_whatever_the_order_and_other_ranks_are_pointed_out():
-    text, notes = "query,sku,rank,score\nlamp,P5,1,5\nlamp,P4,2,5\nlamp,P9,3,1\n", []
-    assert ndcg(text, notes=notes) == [0, 1]
-    assert "In 1 query the ranks give another order" in notes[-1]
-    assert ndcg(text, order_by="rank") == [0, 0.6876]
+def test_a_file_with_ranks_keeps_its_order_and_one_without_averages_its_ties():
+    text = "query,sku,rank,score\nlamp,P5,1,4\nlamp,P4,2,5\nlamp,P9,3,1\n"
+    assert ndcg(text) == [0, 0.6876]
+    assert ndcg(text, order_by="score") == [0, 1]
+    assert ndcg("lamp Q0 P4 2 5 x\nlamp Q0 P5 1 5 x\n") == [0, 0.6876]
+    assert ndcg(COLUMNS + "lamp,P4,5\nlamp,P5,5\n") == [0, 0.8438]
 
 
 def test_unjudged_results_count_as_irrelevant_unless_left_out():
@@ -102,7 +108,7 @@ def test_results_under_a_lookalike_of_a_judged_query_are_pointed_out():
 def test_each_locale_gets_its_own_run():
     judged = "locale," + HEADER + "us,tv,P1,E,x\nes,tv,P1,E,x\njp,水筒,P1,E,x\n"
     notes = []
-    rankings = rank("locale," + COLUMNS + "US,tv,P1,1\nes,tv,P1,1\n", judged, notes)
+    _, rankings = rank("locale," + COLUMNS + "US,tv,P1,1\nes,tv,P1,1\n", judged, notes)
     assert [ranking.key.locale for ranking in rankings] == ["es", "us"]
     assert "No run for the locale jp" in notes[-1]
     with pytest.raises(UserError, match=r"'tv' stands for more than one .* Add a locale column"):
@@ -115,7 +121,7 @@ def test_what_is_missing_and_unjudged_is_said_and_logged(app):
     said = app("import", "--data=judged.csv", "--predictions", file, "--usd-per-1k-queries=0.2")
     assert "1 judged query missing from the ranking, scored as 0: 'lamp'" in said
     assert "50.0% of the results are unjudged" in said
-    assert "Left out the results of 1 query" in said
+    assert "the results of 1 query" in said
     metrics = app.run(system="live search", design="none").data.metrics
     expected = {
         "queries": 2,
@@ -124,7 +130,7 @@ def test_what_is_missing_and_unjudged_is_said_and_logged(app):
         "usd_per_1k_queries": 0.2,
     }
     assert expected.items() <= metrics.items()
-    assert app.predictions(system="live search")["product_id"].tolist() == ["007", "P9"]
+    assert app.predictions(system="live search")["product_id"].tolist() == ["007", "P9", "P1"]
     assert "lamp" in app.artifact(app.launch("import"), "imported.json").read_text()
 
 

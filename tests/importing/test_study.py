@@ -7,7 +7,7 @@ import pytest
 from sklearn.metrics import ndcg_score
 
 from esci_mlops.core.errors import UserError
-from esci_mlops.paper.released import released_files, study_rankings
+from esci_mlops.paper.released import released_files, released_runs
 from esci_mlops.workflows.plans import load_plan
 from tests.support.guides import commands_of
 from tests.support.released import LABELS, answer, released_folder
@@ -19,7 +19,9 @@ GAINS = dict(zip(LABELS, [1, 0.1, 0.01, 0], strict=True))
 
 def rankings(path="study", data="study", notes=None):
     files = released_files(Path(path).absolute())
-    return study_rankings(files, load(data), load_plan(), [] if notes is None else notes)
+    return released_runs(
+        files, load(data), {}, load_plan(None).lineup.prices, [] if notes is None else notes
+    )
 
 
 def test_the_documented_commands_give_the_papers_tables(app):
@@ -63,7 +65,7 @@ def test_the_documented_commands_give_the_papers_tables(app):
 
 def test_the_last_row_without_an_error_counts():
     released_folder(wanted=[("jev", "us", "choice")])
-    first, second, third = load("study").by_locale["us"]["pair_id"][:3]
+    first, second, third = load("study").judgements.by_locale["us"]["pair_id"][:3]
     rows = [
         answer(first, GAINS),
         answer(first, {"exact": 0.33, "substitute": 0.33, "complement": 0, "irrelevant": 0.33}),
@@ -75,8 +77,7 @@ def test_the_last_row_without_an_error_counts():
     (jev,) = rankings()
     assert jev.predictions["pair_id"].tolist() == [first, third]
     assert jev.predictions["score"].tolist() == [0.366666667, 1]
-    assert jev.missing_pairs == len(jev.pairs) - 2
-    assert jev.metrics["billed_tokens"] == 600 * len(jev.pairs)
+    assert jev.record.metrics["billed_tokens"] == 600 * len(load("study").pool.by_locale["us"])
 
 
 def test_a_part_of_the_folder_and_files_that_the_study_does_not_report():

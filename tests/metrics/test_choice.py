@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchmarks.false_alarms import equally_good_systems
-from benchmarks.wrong_recommendations import MARGIN, hard_cases, wrong_rate
-from esci_mlops.metrics import Standing, cheapest, on_frontier
+from esci_mlops.metrics import ShortfallBounds, cheapest, on_frontier
+from tests.support.simulations import MARGIN, equally_good_systems, hard_cases, wrong_rate
 
 # nDCG@10 from the paper's Table 2 and US$ per 1,000 queries from its Table 6, by design.
 PAPER = {
@@ -57,7 +56,7 @@ def test_a_bound_is_students_with_bonferroni_and_a_term_for_skewness():
         return student + skew * (stats.norm.ppf(level) ** 2 + 2) / (3 * len(lead))
 
     expected = [max(bound(ndcg[:, r] - ndcg[:, s]) for r in {0, 1, 2} - {s}) for s in (0, 2)]
-    assert Standing(ndcg).at_most[[0, 2]] == pytest.approx(expected)
+    assert ShortfallBounds(ndcg).at_most[[0, 2]] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("losses", [3, 10, 30])
@@ -65,12 +64,12 @@ def test_the_bound_on_rare_losses_is_near_the_exact_one(losses):
     ndcg = np.full((2000, 2), 0.9)
     ndcg[:losses, 1] -= 0.4
     exact = stats.binomtest(losses, 2000).proportion_ci(0.95).high
-    assert Standing(ndcg).at_most[1] == pytest.approx(0.4 * exact, rel=0.06)
+    assert ShortfallBounds(ndcg).at_most[1] == pytest.approx(0.4 * exact, rel=0.06)
 
 
 def test_few_queries_cannot_show_that_two_systems_never_differ():
-    assert Standing(np.full((50, 2), 0.7)).at_most.min() > MARGIN
-    assert Standing(np.full((200, 2), 0.7)).at_most.max() < MARGIN
+    assert ShortfallBounds(np.full((50, 2), 0.7)).at_most.min() > MARGIN
+    assert ShortfallBounds(np.full((200, 2), 0.7)).at_most.max() < MARGIN
 
 
 @pytest.mark.parametrize("queries", [10, 100, 300])
@@ -87,8 +86,8 @@ def test_the_quoted_number_of_queries_usually_settles_it():
         return 0.7 + generator.normal([0, -0.003], 0.05, (queries, 2))
 
     pilot = [0.7, 0.697] + 0.05 * stats.zscore(sample(100))
-    first = Standing(pilot)
+    first = ShortfallBounds(pilot)
     assert first.at_most[1] > MARGIN
     needed = int(first.queries_needed(MARGIN)[1])
-    settled = [Standing(sample(needed)).at_most[1] <= MARGIN for _ in range(200)]
+    settled = [ShortfallBounds(sample(needed)).at_most[1] <= MARGIN for _ in range(200)]
     assert 0.7 < np.mean(settled) < 0.92

@@ -6,8 +6,12 @@ from sklearn.metrics import accuracy_score, f1_score, recall_score
 
 from esci_mlops.core.designs import FOUR_WAY, ORDINAL, YES_NO
 from esci_mlops.core.predictions import predictions_table
-from esci_mlops.metrics import classification_metrics, expected_calibration_error
-from tests.support.tables import judged, predicted
+from esci_mlops.metrics import expected_calibration_error
+from tests.support.tables import (
+    classification_metrics,
+    judged,
+    predicted,
+)
 
 
 def measured(pairs, probabilities, design=FOUR_WAY):

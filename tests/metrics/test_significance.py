@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from benchmarks.false_alarms import equally_good_systems, false_alarm_rate
 from esci_mlops.metrics import holm, paired_tests
+from tests.support.simulations import equally_good_systems, false_alarm_rate
 
 
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=30))

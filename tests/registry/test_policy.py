@@ -1,18 +1,16 @@
 import numpy as np
-import pandas as pd
 import pytest
 from statsmodels.stats.power import TTestPower
 
+from esci_mlops.comparison._evidence import Pairing
 from esci_mlops.comparison._policy import Policy, load_policy
-from esci_mlops.workflows._evidence import pairings
 
 
 def judged(policy=None, **gains_by_locale):
-    queries = {}
-    for locale, gains in gains_by_locale.items():
-        old = pd.DataFrame({"query_id": range(len(gains)), "ndcg_at_10": 0.5})
-        queries |= {("new", locale): old.assign(ndcg_at_10=0.5 + gains), ("old", locale): old}
-    return (policy or load_policy(None)).judge(pairings(queries, "new"))
+    parts = {None: np.concatenate(list(gains_by_locale.values()))}
+    parts |= gains_by_locale if len(gains_by_locale) > 1 else {}
+    pairings = [Pairing("old", locale, 0.5 + its, 0.5 + 0 * its) for locale, its in parts.items()]
+    return (policy or load_policy(None)).judge(pairings)
 
 
 def gains(mean, queries):

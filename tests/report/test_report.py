@@ -7,10 +7,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from benchmarks.paper_shape import judged_file, log_experiment
 from esci_mlops.store import Store
 from tests.support.app import ROOT, command_line, write_plan
 from tests.support.browser import mlflow_ui
+from tests.support.paper_shape import judged_file, log_experiment
 
 TEXT_BOXES = """svg => [svg, ...svg.querySelectorAll("text")].map(element => {
     const {left, right, top, bottom} = element.getBoundingClientRect();
@@ -119,6 +119,6 @@ def test_the_guides_commands_work_on_the_demo(app, page):
         for command in block.splitlines():
             app(*command.split()[1:])
     Path("results").rename("out")
-    assert "40 judged queries cannot tell which system to use." in opened(page)
+    assert "Best bet: bm25" in opened(page)
     for path in Path("out").rglob("*.csv"):
         assert f"`{path.relative_to('out').as_posix()}`" in guide

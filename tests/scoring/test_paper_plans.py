@@ -2,18 +2,20 @@ from collections import Counter
 
 import pytest
 
-from esci_mlops.workflows._planning import judgements_of, plan_jobs
+from esci_mlops.data import load_collection
+from esci_mlops.store import Store
+from esci_mlops.workflows._planning import Planner
 from esci_mlops.workflows.plans import load_plan
 from tests.support.app import write_plan
 
 
 def jobs_of(name, classifier):
     plan = load_plan(name, {"data": "demo"})
-    if "modernbert" in plan.systems:
-        plan.systems["modernbert"].settings["model"] = classifier
-    jobs, problems = plan_jobs(plan, judgements_of(plan), check_machine=False)
-    assert problems == []
-    return jobs
+    if "modernbert" in plan.lineup.systems:
+        plan.lineup.systems["modernbert"].settings["model"] = classifier
+    planner = Planner(plan.lineup, load_collection(plan.data), Store())
+    assert planner.problems == []
+    return [run.job for run in planner.runs]
 
 
 def test_the_paper_plan_is_the_studys_matrix(tiny_classifier):

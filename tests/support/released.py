@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from esci_mlops.data import DataSpec, load_judgements
+from esci_mlops.data import DataSpec, load_collection
 from tests.support.formats import json_lines
 from tests.support.tables import write
 
@@ -36,7 +36,7 @@ def answer(pair_id, probabilities, **fields):
 def released_folder(folder="study", wanted=None, judged=None):
     """Judged pairs, by default the demo's, and noisy predictions in no fixed order."""
     generator = np.random.default_rng(0)
-    judged = load_judgements(DataSpec()).table if judged is None else judged
+    judged = load_collection(DataSpec()).judged if judged is None else judged
     judged = judged.assign(
         id=[f"esci-{n}" for n in range(len(judged))], query_id=pd.factorize(judged["query_id"])[0]
     )

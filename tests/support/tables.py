@@ -4,8 +4,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from esci_mlops import metrics
+from esci_mlops.core.measures import MRR, NDCG_AT_10
 from esci_mlops.core.study import ESCI_GAINS, ESCI_SPELLINGS
-from esci_mlops.data import DataSpec, load_judgements
+from esci_mlops.data import DataSpec, load_collection
 
 HEADER = "query,product_id,label,title\n"
 
@@ -33,6 +35,24 @@ def predicted(pairs, score=None, **columns):
     return pairs[["pair_id", "query_id", "product_id", "label"]].assign(score=score, **columns)
 
 
+def per_query(pairs, predictions, ties="average", measures=(NDCG_AT_10, MRR)):
+    return metrics.JudgedQueries(pairs).measure(predictions, measures, ties)
+
+
+def ranking_metrics(queries):
+    return metrics.ranking_metrics(queries, (NDCG_AT_10, MRR))
+
+
+def classification_metrics(pairs, predictions):
+    labelled = metrics.classified(pairs, predictions)
+    return {} if labelled is None else metrics.label_metrics(labelled)
+
+
+def fingerprints(collection):
+    hashes = collection.data_sha256.items()
+    return {locale: (digest, collection.gains_sha256[locale]) for locale, digest in hashes}
+
+
 def write(text, name="judged.csv"):
     Path(name).parent.mkdir(parents=True, exist_ok=True)
     Path(name).write_bytes(text.encode())
@@ -40,7 +60,7 @@ def write(text, name="judged.csv"):
 
 
 def load(data, **settings):
-    return load_judgements(DataSpec(data=str(data), **settings))
+    return load_collection(DataSpec(data=str(data), **settings))
 
 
 def read(text, **settings):

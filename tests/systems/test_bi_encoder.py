@@ -28,7 +28,7 @@ def published_scores(model, **options):
 
 
 def test_the_e5_preset_scores_as_sentence_transformers_does_with_its_prompts():
-    preset = load_plan(None, {"systems": "e5-small"}).systems["e5-small"].settings
+    preset = load_plan(None, {"systems": "e5-small"}).lineup.systems["e5-small"].settings
     expected = published_scores(
         preset["model"], prompts={"query": "query: ", "document": "passage: "}
     )

@@ -11,14 +11,14 @@ from esci_mlops.training import Hyperparameters, load_recipe
 from esci_mlops.training.fitting import Fitting, training_steps
 from esci_mlops.training.learner import Learner
 from esci_mlops.training.losses import fit_temperature, pair_weights, pairwise_losses
-from esci_mlops.training.splits import load_splits
+from esci_mlops.training.splits import load_for_training, split
 from tests.support.training import save_base, shop, write_recipe
 
 
 def prepared(base, **settings):
     recipe = load_recipe(write_recipe(base, **settings), {"data": shop()})
-    splits = load_splits(recipe, frozenset())
-    learner = Learner(recipe, base, None, splits.judgements.gains)
+    splits = split(load_for_training(recipe.data), recipe)
+    learner = Learner(recipe, base, None, splits.collection.judgements.gains)
     return learner, learner.examples(splits["train"]), learner.examples(splits["validation"])
 
 

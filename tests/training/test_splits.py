@@ -4,12 +4,13 @@ import pytest
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.queries import normalised
 from esci_mlops.training import load_recipe
-from esci_mlops.training.splits import load_splits
+from esci_mlops.training.splits import load_for_training, split
 from tests.support.training import shop
 
 
 def splits_of(data, seen=frozenset(), recipe="default", **options):
-    return load_splits(load_recipe(recipe, {"data": data, **options}), seen)
+    recipe = load_recipe(recipe, {"data": data, **options})
+    return split(load_for_training(recipe.data), recipe, seen)
 
 
 def test_spellings_of_one_query_share_a_split_across_ids_and_locales():

@@ -1,7 +1,10 @@
 """The columns of judged files, catalogues and query files, under the names that people use."""
 
+from typing import Any
+
 from esci_mlops.core.text import STUDY_FIELDS
-from esci_mlops.data.formats.schema import Headerless, Schema, Spellings, plain
+from esci_mlops.core.wording import plain
+from esci_mlops.data.formats.schema import Headerless, Schema, Spellings
 from esci_mlops.data.spec import DataSpec
 
 ID_NAMES = {
@@ -68,6 +71,11 @@ def judged_schema(spec: DataSpec) -> Schema:
     )
 
 
+def product_columns(spec: DataSpec) -> dict[str, Any]:
+    """The parts of a schema that read products' fields beside other columns."""
+    return {"fields": _further_fields(spec), "ignored": _unused_text(spec)}
+
+
 def catalog_schema(spec: DataSpec) -> Schema:
     return Schema(
         {name: ID_NAMES[name] for name in ("product_id", "locale")} | TEXT_NAMES,
@@ -75,8 +83,7 @@ def catalog_schema(spec: DataSpec) -> Schema:
         option="catalog_columns",
         chosen=spec.catalog_columns,
         hints=spec.columns,
-        fields=_further_fields(spec),
-        ignored=_unused_text(spec),
+        **product_columns(spec),
     )
 
 
@@ -96,10 +103,13 @@ def query_schema(spec: DataSpec) -> Schema:
 
 
 def _further_fields(spec: DataSpec) -> tuple[str, ...]:
-    return tuple(field for field in text_fields(spec) if field not in TEXT_NAMES)
+    wanted = dict.fromkeys([*text_fields(spec), *spec.kept_fields])
+    return tuple(field for field in wanted if field not in TEXT_NAMES)
 
 
 def _unused_text(spec: DataSpec) -> frozenset[str]:
     """A description is most of a catalogue's bulk, so it is read only when it is wanted."""
     wanted = text_fields(spec) or [*STUDY_FIELDS, "product_text", *spec.columns]
-    return frozenset(TEXT_NAMES.keys() - {"title", *wanted, *spec.catalog_columns})
+    return frozenset(
+        TEXT_NAMES.keys() - {"title", *wanted, *spec.catalog_columns, *spec.kept_fields}
+    )

@@ -28,11 +28,6 @@ def one_spelling(ids: pd.Series) -> pd.Series:
     return ids.mask(keys.isin(variants[variants.duplicated()]), keys)
 
 
-def default_pair_ids(query_ids: pd.Series, product_ids: pd.Series) -> pd.Series:
-    """The prefix is the same throughout a query, so ties fall to the product id."""
-    return query_ids.str.replace(r"([\\:])", r"\\\1", regex=True) + ":" + product_ids
-
-
 def lookalike(ours: Set[str], theirs: Set[str]) -> tuple[str, str] | None:
     """Two unmatched ids that differ only as a spreadsheet or an export changes them.
 

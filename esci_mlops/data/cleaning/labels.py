@@ -12,7 +12,7 @@ from esci_mlops.core.errors import UserError
 from esci_mlops.core.judgements import Judgements, Thresholds
 from esci_mlops.core.study import ESCI_GAINS, ESCI_SPELLINGS
 from esci_mlops.data.formats.numbers import decimal
-from esci_mlops.data.spec import GRADING_SETTINGS, DataSpec
+from esci_mlops.data.spec import DataSpec
 
 Gains = str | Mapping[str, float] | None
 
@@ -46,41 +46,34 @@ def standard_labels(labels: pd.Series) -> pd.Series:
     return labels.map({label: _spelling(label, esci) for label in distinct})
 
 
-def grade(judgements: Judgements, gains: Gains) -> Judgements:
-    """Add each pair's gain, and whether it stands for Exact or for Irrelevant."""
+def grade(judgements: Judgements, spec: DataSpec, name: str) -> Judgements:
+    """Add each pair's gain, and whether it stands for Exact or for Irrelevant. What the settings
+    leave unsaid stays as the judgements had it."""
+    gains = spec.gains or judgements.gain_rule or judgements.gains or None
+    thresholds = Thresholds(
+        spec.exact_from or judgements.thresholds.exact_from,
+        spec.irrelevant_up_to or judgements.thresholds.irrelevant_up_to,
+    )
     labels = judgements.table["label"]
-    places = {label: judgements.places.get(label, judgements.name) for label in labels.unique()}
+    places = {label: judgements.places.get(label, name) for label in labels.unique()}
     worth = gain_of_labels(places, gains)
     present = {label: worth[label] for label in sorted(places)}
     if not any(present.values()):
         raise UserError(
-            f"{judgements.name}: every label gains 0, so no order is better than another. "
+            f"{name}: every label gains 0, so no order is better than another. "
             "Add relevant products, or change `gains=`."
         )
-    exact, irrelevant = _ends(present, worth, judgements.thresholds)
+    exact, irrelevant = _ends(present, worth, thresholds)
     table = judgements.table.assign(
         gain=labels.map(present).astype(float),
         is_exact=labels.isin(exact),
         is_irrelevant=labels.isin(irrelevant),
     )
     best_first = dict(sorted(worth.items(), key=lambda item: -item[1]))
-    return replace(judgements, table=table, gains=best_first)
-
-
-def regrades(spec: DataSpec) -> bool:
-    """Whether the settings say anything about what labels are worth."""
-    return any(getattr(spec, name) for name in GRADING_SETTINGS)
-
-
-def regrade(stored: Judgements, spec: DataSpec) -> Judgements:
-    """Stored judgements under the gains and thresholds that are set, and otherwise their own."""
-    if not regrades(spec):
-        return stored
-    thresholds = Thresholds(
-        spec.exact_from or stored.thresholds.exact_from,
-        spec.irrelevant_up_to or stored.thresholds.irrelevant_up_to,
-    )
-    return grade(replace(stored, thresholds=thresholds), spec.gains or stored.gains)
+    rule = gains if isinstance(gains, str) else None
+    if gains is None and worth != ESCI_GAINS:
+        rule = "linear"
+    return replace(judgements, table=table, gains=best_first, gain_rule=rule, thresholds=thresholds)
 
 
 def gain_of_labels(places: Mapping[str, str], gains: Gains) -> dict[str, float]:
@@ -137,15 +130,15 @@ def _ends(
         name = _spelling(label, esci)
         if (found := rating_of(name) if numeric else worth.get(name)) is None:
             choices = "a rating" if numeric else f"one of {', '.join(worth)}"
-            raise UserError(f"{option} {label!r} is not a label of this data. Give {choices}.")
+            raise UserError(f"`{option}={label!r}` is not a label of this data. Give {choices}.")
         return found
 
     exact, irrelevant = ({"exact"}, {"irrelevant"}) if esci else _default_ends(present, ratings)
     if thresholds.exact_from is not None:
-        least = level(thresholds.exact_from, "`exact_from=`")
+        least = level(thresholds.exact_from, "exact_from")
         exact = {label for label in levels if levels[label] >= least}
     if thresholds.irrelevant_up_to is not None:
-        most = level(thresholds.irrelevant_up_to, "`irrelevant_up_to=`")
+        most = level(thresholds.irrelevant_up_to, "irrelevant_up_to")
         irrelevant = {label for label in levels if levels[label] <= most}
         if None not in thresholds and least <= most:
             raise UserError("`irrelevant_up_to=` must be below `exact_from=`. Change one of them.")

@@ -93,7 +93,7 @@ def _rule(spec: DataSpec, places: dict[str, str]) -> tuple[str, Callable[[list[s
         return name, lambda labels: _OF_LABELS[rule](sorted(labels, key=order.__getitem__))
     if named:
         raise UserError(
-            f"{places[named[0]]}: `merge=` {rule} needs numbers, but the label is {named[0]!r}. "
+            f"{places[named[0]]}: `merge={rule}` needs numbers, but the label is {named[0]!r}. "
             "Use `merge=majority`, lowest or highest."
         )
     name = "rating that Quepid would" if rule == "quepid" else rule

@@ -6,17 +6,17 @@ from pathlib import Path
 import pandas as pd
 
 from esci_mlops.core.errors import UserError, unknown
-from esci_mlops.core.judgements import NO_LOCALE, SLICE_PREFIX
-from esci_mlops.core.wording import counted
+from esci_mlops.core.pairs import FIELD_PREFIX, NO_LOCALE, SLICE_PREFIX, default_pair_ids
+from esci_mlops.core.wording import counted, plain
 from esci_mlops.data.cleaning.columns import judged_schema, query_schema
-from esci_mlops.data.cleaning.ids import composed, default_pair_ids, one_spelling, twins
+from esci_mlops.data.cleaning.ids import composed, one_spelling, twins
 from esci_mlops.data.cleaning.labels import standard_labels
 from esci_mlops.data.datasets.folders import STUDY_TASKS
 from esci_mlops.data.formats.limits import MAX_ID_CHARACTERS
 from esci_mlops.data.formats.numbers import decimal, with_decimal_points
-from esci_mlops.data.formats.schema import FIELD_PREFIX, plain
 from esci_mlops.data.formats.tables import Table, read_table
-from esci_mlops.data.spec import DataSpec, absolute
+from esci_mlops.data.sources import located
+from esci_mlops.data.spec import DataSpec, NoSuchSplitError
 
 _IDS = ["query", "query_id", "product_id", "pair_id", "locale"]
 # A query file may be raw text, where `"oak desk"` is a phrase, or come from a CSV writer.
@@ -44,13 +44,15 @@ def _of_the_split(table: Table, spec: DataSpec, notes: list[str]) -> Table:
         if split is None and "small_version" in rows and "test" in splits:
             split = "test"
         if split not in (None, "all", *splits):
-            raise UserError(f"{table.where}, `split=`: {unknown('split', str(split), splits)}")
+            raise NoSuchSplitError(
+                f"{table.where}, `split=`: {unknown('split', str(split), splits)}"
+            )
         if split in splits and len(splits) > 1:
             others = int((rows["split"] != split).sum())
             notes.append(f"Skipped {counted(others, 'row')} outside the split {split!r}.")
             rows = rows[rows["split"] == split]
     elif split not in (None, "all", Path(table.where).stem):
-        raise UserError(f"{table.where} has no column for the split. Leave out `split=`.")
+        raise NoSuchSplitError(f"{table.where} has no column for the split. Leave out `split=`.")
     return replace(table, rows=rows)
 
 
@@ -102,7 +104,7 @@ def _labelled(table: Table, notes: list[str]) -> Table:
 def _with_queries(table: Table, spec: DataSpec) -> Table:
     if "query_id" not in table.rows:
         raise judged_schema(spec).lacking(["query_id"], table.headers.values(), table.where)
-    path, ids = absolute(str(spec.query_file)), composed(table.rows["query_id"])
+    path, ids = located(spec.query_file or ""), composed(table.rows["query_id"])
     queries = read_table(path, query_schema(spec))
     queries.require_one(["query_id"], "query", "Give each query its own id.")
     texts = queries.rows[queries.rows["query"] != ""]

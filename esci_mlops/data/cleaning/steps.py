@@ -5,24 +5,27 @@ from pathlib import Path
 
 import pandas as pd
 
+from esci_mlops.core.collection import Collection
 from esci_mlops.core.errors import UserError
-from esci_mlops.core.judgements import SLICE_PREFIX, Judgements, Thresholds
+from esci_mlops.core.pairs import PAIR_COLUMNS, QUERY_KEY, SLICE_PREFIX, in_order
+from esci_mlops.core.text import FINISHED_TEXT
 from esci_mlops.core.wording import counted
+from esci_mlops.data.cleaning.catalogs import with_catalog
 from esci_mlops.data.cleaning.columns import ID_NAMES
+from esci_mlops.data.cleaning.labels import standard_labels
 from esci_mlops.data.cleaning.pairs import distinct_pairs, label_places, require_few_candidates
-from esci_mlops.data.cleaning.products import with_catalog, with_product_text
+from esci_mlops.data.cleaning.products import column_of, described, notes_on, template_of
 from esci_mlops.data.cleaning.rows import judgement_rows
 from esci_mlops.data.cleaning.sampling import sample_candidates, sample_queries
-from esci_mlops.data.formats.tables import Table
+from esci_mlops.data.formats.tables import Table, joined_tables
 from esci_mlops.data.spec import DataSpec
 
 _DESCRIPTIONS = ["title", "product_text", "description"]
-_KEPT = ["locale", "query_id", "query", "pair_id", "product_id", "label", "title", "product_text"]
 
 
 def judged_pairs(
     tables: list[Table], spec: DataSpec, name: str, source: str, text_needed: bool = False
-) -> Judgements:
+) -> Collection:
     """Empties `tables`, so that a large file's cells are freed as each step replaces them."""
     notes: list[str] = []
     if text_needed and "query" not in tables[0].rows and not spec.query_file:
@@ -35,26 +38,25 @@ def judged_pairs(
     require_few_candidates(table)
     if spec.catalog:
         table = with_catalog(table, spec, notes)
+    template = template_of(table, spec)
+    about = described(table, template, spec)
+    notes += notes_on(about["product_text"]) if text_needed or template.fields else []
     # A brand alone describes nothing: most likely, the title's header was not recognised.
-    described = spec.fields or (table.rows.filter(_DESCRIPTIONS) != "").any(axis=None)
-    table = with_product_text(table, spec, notes)
-    slices, not_slices = _slices(table.rows)
-    table = replace(table, rows=table.rows[_KEPT].assign(**slices))
-    if text_needed and not (described and (table.rows["product_text"] != "").any()):
+    titled = spec.fields or (table.rows.filter(_DESCRIPTIONS) != "").any(axis=None)
+    if titled and (about["product_text"] != "").any():
+        headers = (table.headers[column_of(field)] for field in template.fields)
+        table = table.told(f"Product text from {', '.join(headers)}.")
+    elif text_needed:
         raise UserError(
             f"{table.where} has no product text, such as a title, for a system to read. Give the "
             "file that holds it with `catalog=`, or name the column with `columns=title=HEADER`."
         )
-    return Judgements(
-        table.rows.sort_values(["locale", "query_id", "pair_id"], ignore_index=True),
-        name,
-        source,
-        tuple(notes),
-        account=table.account,
-        thresholds=Thresholds(spec.exact_from, spec.irrelevant_up_to),
-        not_slices=not_slices,
-        places=places,
-    )
+    slices, not_slices = _slices(table.rows)
+    columns = {**slices, **{name: about[name] for name in about.columns}}
+    pairs = in_order(table.rows[[*PAIR_COLUMNS, "label"]].assign(**columns))
+    told = {"notes": tuple(notes), "account": table.account, "not_slices": not_slices}
+    collection = Collection.of_judged(pairs, template, name=name, source=source, **told)
+    return replace(collection, judgements=replace(collection.judgements, places=places))
 
 
 def _all_pairs(
@@ -63,11 +65,25 @@ def _all_pairs(
     parts: list[Table] = []
     places: dict[str, str] = {}
     while tables:
-        judged = judgement_rows(_announced(tables.pop(0)), spec, notes)
-        places = label_places(judged) | places
-        parts.append(distinct_pairs(judged, spec, notes))
-    rows = pd.concat(part.rows for part in parts)
-    return replace(parts[0], rows=rows, account=sum((part.account for part in parts), ())), places
+        parts.append(judgement_rows(_announced(tables.pop(0)), spec, notes))
+        places = label_places(parts[-1]) | places
+    return distinct_pairs(_merged(parts), spec, notes), places
+
+
+def _merged(parts: list[Table]) -> Table:
+    """Several judged files are read as one, so they must name queries and products alike."""
+    if len(parts) == 1:
+        return parts[0]
+    for name in ("query_id", "locale", FINISHED_TEXT):
+        having = {name in part.headers: part.where for part in parts}
+        if len(having) > 1:
+            raise UserError(
+                f"{having[True]} has a {name} column and {having[False]} has none, so they cannot "
+                "be merged. Give both the same columns, or add the second with `labels=`."
+            )
+    table = joined_tables(parts)
+    table.require_one(QUERY_KEY, "query", "Give each query its own id in all the files.")
+    return replace(table, rows=table.rows.assign(label=standard_labels(table.rows["label"])))
 
 
 def _announced(table: Table) -> Table:

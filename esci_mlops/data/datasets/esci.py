@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from esci_mlops.core.collection import Collection
 from esci_mlops.core.errors import UserError
-from esci_mlops.core.judgements import Judgements
 from esci_mlops.data.cleaning.columns import judged_schema
 from esci_mlops.data.cleaning.labels import grade
 from esci_mlops.data.cleaning.sampling import sample_queries
@@ -63,13 +63,13 @@ def read_mirror(folder: str | None, split: str = "test", shards: str = "") -> pd
     return as_text(rows.data.table).drop_duplicates("example_id")
 
 
-def esci_training_pairs(spec: DataSpec, size: int) -> Judgements:
+def esci_training_pairs(spec: DataSpec, size: int) -> Collection:
     """The study's training pairs: a sample of the US rows of the first two train shards."""
     us = _us_training_rows(spec, "0000[01]")
     return _judged(us, us.rows.sample(min(size, len(us.rows)), random_state=spec.seed), spec)
 
 
-def esci_validation_pairs(spec: DataSpec) -> Judgements:
+def esci_validation_pairs(spec: DataSpec) -> Collection:
     """Whole US queries of the third train shard, as the training pairs touch most of the others."""
     us = _us_training_rows(spec, "00002")
     return _judged(us, sample_queries(us.rows, _VALIDATION_QUERIES, spec.seed), spec)
@@ -85,7 +85,7 @@ def _us_training_rows(spec: DataSpec, shards: str) -> Table:
     return replace(table, rows=table.rows[table.rows["locale"] == "us"])
 
 
-def _judged(table: Table, rows: pd.DataFrame, spec: DataSpec) -> Judgements:
+def _judged(table: Table, rows: pd.DataFrame, spec: DataSpec) -> Collection:
     whole = spec.model_copy(update={"queries": None, "candidates": None, "split": None})
     pairs = judged_pairs([replace(table, rows=rows)], whole, "esci", spec.mirror or HUB_MIRROR)
-    return grade(pairs, spec.gains)
+    return replace(pairs, judgements=grade(pairs.judgements, spec, pairs.name))

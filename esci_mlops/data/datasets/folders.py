@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from esci_mlops.core.errors import UserError, unknown
-from esci_mlops.data.spec import DataSpec
+from esci_mlops.data.spec import DataSpec, NoSuchSplitError
 
 STUDY_TASKS = {"esci_us": "us", "esci_es": "es", "esci_jp": "jp"}
 
@@ -38,7 +38,7 @@ def _settings(folder: Path, split: str | None) -> dict[str, Any]:
     if (labels := folder / "label.csv").is_file():
         return {
             "data": labels,
-            "catalog": str(folder / "product.csv"),
+            "catalog": (str(folder / "product.csv"),),
             "query_file": str(folder / "query.csv"),
             "fields": _WITH_DESCRIPTION,
             "merge": "majority",  # WANDS lists some pairs more than once.
@@ -46,13 +46,13 @@ def _settings(folder: Path, split: str | None) -> dict[str, Any]:
     if splits := {file.stem: file for file in sorted(folder.glob("qrels/*.tsv"))}:
         split = split or ("test" if len(splits) > 1 else next(iter(splits)))
         if split not in splits:
-            raise UserError(f"{folder}, `split=`: {unknown('split', split, splits)}")
+            raise NoSuchSplitError(f"{folder}, `split=`: {unknown('split', split, splits)}")
         return {
             "data": splits[split],
-            "catalog": str(folder / "corpus.jsonl"),
+            "catalog": (str(folder / "corpus.jsonl"),),
             "query_file": str(folder / "queries.jsonl"),
             "fields": _WITH_DESCRIPTION,
         }
     if (examples := folder / f"{_ESCI}_examples.parquet").is_file():
-        return {"data": examples, "catalog": str(folder / f"{_ESCI}_products.parquet")}
+        return {"data": examples, "catalog": (str(folder / f"{_ESCI}_products.parquet"),)}
     return {}

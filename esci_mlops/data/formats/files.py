@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -10,16 +11,20 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from esci_mlops.core.errors import UserError
+from esci_mlops.core.text import as_cell
 from esci_mlops.data.formats.cells import BATCH_ROWS, Cells
 from esci_mlops.data.formats.json_files import read_json, read_json_lines
 from esci_mlops.data.formats.schema import Schema
 from esci_mlops.data.formats.text_files import read_text
 from esci_mlops.data.formats.workbooks import read_workbook
+from esci_mlops.data.sources import InMemory
 
 _LFS_POINTER = b"version https://git-lfs"
 
 
-def read_cells(path: Path, schema: Schema) -> Cells:
+def read_cells(path: Path | InMemory, schema: Schema) -> Cells:
+    if isinstance(path, InMemory):
+        return Cells([_frame_as_text(path.frame)])
     if not path.is_file():
         raise UserError(f"There is no file {path}. Check the path.")
     with path.open("rb") as file:
@@ -41,6 +46,17 @@ def as_text(table: pa.Table) -> pd.DataFrame:
     columns = [_text(column).fill_null("") for column in table.columns]
     cells: pd.DataFrame = pa.table(columns, names=table.column_names).to_pandas()
     return cells.set_axis(pd.RangeIndex(1, len(cells) + 1, name="row"))
+
+
+def _frame_as_text(frame: pd.DataFrame) -> pd.DataFrame:
+    frame = frame.reset_index([n for n in frame.index.names if n and n not in frame.columns])
+    columns = []
+    for _, column in frame.items():
+        if column.dtype == object:  # Its cells may be of any mix of types.
+            column = column.map(lambda cell: None if isinstance(cell, dict) else cell)
+            column = column.map(partial(as_cell, ""), na_action="ignore").astype("str")
+        columns.append(pa.array(column, from_pandas=True))
+    return as_text(pa.table(columns, names=list(map(str, frame.columns))))
 
 
 def _text(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -1,16 +1,14 @@
 """What a kind of table must hold, and which of a file's columns are meant."""
 
-import re
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 from esci_mlops.core.errors import UserError, unknown
-from esci_mlops.core.judgements import SLICE_PREFIX
+from esci_mlops.core.pairs import FIELD_PREFIX, SLICE_PREFIX
+from esci_mlops.core.wording import plain
 
-FIELD_PREFIX = "field."
 HEADER_ROWS = 50  # How far down a header is looked for.
 
 # Quepid follows these with the shop's own fields, which may well be called `name` or `rating`.
@@ -22,15 +20,6 @@ _QUEPID = {
     "label": "Rating",
     "rank": "Doc Position",
 }
-
-
-def plain(header: str) -> str:
-    """A column's name without case, spacing or punctuation.
-
-    >>> plain(" Search-Term ") == plain("search_term")
-    True
-    """
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", header).casefold())
 
 
 def is_quepid_detail(headers: Iterable[str]) -> bool:

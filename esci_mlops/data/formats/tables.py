@@ -1,6 +1,6 @@
 """A file as a table of text under our column names."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from esci_mlops.data.formats.cells import Cells
 from esci_mlops.data.formats.files import read_cells
 from esci_mlops.data.formats.limits import MAX_ROWS, MAX_TEXT_BYTES
 from esci_mlops.data.formats.schema import Schema
+from esci_mlops.data.sources import InMemory
 
 
 @dataclass(frozen=True)
@@ -66,9 +67,23 @@ class Table:
 Filter = Callable[[pd.DataFrame], pd.DataFrame]
 
 
-def read_table(path: Path, schema: Schema, keep: Filter | None = None) -> Table:
+def read_table(path: Path | InMemory, schema: Schema, keep: Filter | None = None) -> Table:
     """`keep` gives the rows to keep of each batch, so that the rest never fill the memory."""
     return standard_table(read_cells(path, schema), schema, str(path), keep)
+
+
+def joined_tables(tables: Sequence[Table]) -> Table:
+    """Several files' rows as one table. A column that a file lacks is empty there."""
+    if len(tables) == 1:
+        return tables[0]
+    rows = pd.concat(table.rows for table in tables).fillna("")
+    return replace(
+        tables[0],
+        rows=rows.rename_axis(tables[0].rows.index.name),
+        where=" and ".join(table.where for table in tables),
+        headers={name: header for table in tables[::-1] for name, header in table.headers.items()},
+        account=tuple(line for table in tables for line in table.account),
+    )
 
 
 def standard_table(cells: Cells, schema: Schema, where: str, keep: Filter | None = None) -> Table:

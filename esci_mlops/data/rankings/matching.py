@@ -6,19 +6,30 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from esci_mlops.core.collection import Collection
 from esci_mlops.core.errors import UserError
+from esci_mlops.core.pairs import (
+    NO_LOCALE,
+    PAIR_KEY,
+    QUERY_COLUMNS,
+    QUERY_KEY,
+    looked_up,
+    rows_in,
+)
 from esci_mlops.core.wording import counted
-from esci_mlops.data import NO_LOCALE, Judgements, Table, composed, default_pair_ids, lookalike
+from esci_mlops.data.cleaning.ids import composed, lookalike
+from esci_mlops.data.formats.tables import Table
 
 Positions = NDArray[np.intp]
 
 _REMEDY = "Write the ids as the judgements do, or check `data=` and `prediction_columns=`."
 
 
-def matched(results: Table, judgements: Judgements, notes: list[str]) -> pd.DataFrame:
-    """The results of judged queries, under the judged data's ids. Unjudged ones have no label."""
-    judged = judgements.table
-    by_locale = "locale" in results.rows and list(judgements.by_locale) != [NO_LOCALE]
+def matched(results: Table, collection: Collection, notes: list[str]) -> pd.DataFrame:
+    """Each result's `locale`, `query_id`, `query` and `product_id` as the collection has them,
+    whether its query `is_known`, and whether the pair `is_judged`."""
+    judged = collection.judgements.table
+    by_locale = "locale" in results.rows and list(collection.judgements.by_locale) != [NO_LOCALE]
     locale = ["locale"] if by_locale else []
     if by_locale:
         results = replace(
@@ -38,23 +49,28 @@ def matched(results: Table, judgements: Judgements, notes: list[str]) -> pd.Data
 
     pair = _positions(judged, results.rows, key)
     query_key = [name for name in key if name != "product_id"]
-    query = _positions(judged, results.rows, query_key)
-    _refuse_mismatch(results, judgements, key, query, pair)
-    if (strays := query < 0).any():
-        notes.append(_left_out(results.rows.loc[strays, query_key], judged))
-
-    rows, query, pair = results.rows[~strays], query[~strays], pair[~strays]
-    ids = judged[["locale", "pair_id", "query_id", "product_id", "label"]]
-    table = ids.iloc[np.where(pair >= 0, pair, query)].set_axis(rows.index)
-    if (unjudged := pair < 0).any():
-        table = table.assign(
-            product_id=table["product_id"].mask(unjudged, rows["product_id"]),
-            pair_id=table["pair_id"].mask(
-                unjudged, default_pair_ids(table["query_id"], rows["product_id"])
-            ),
-            label=table["label"].mask(unjudged),
-        )
-    return table
+    known = collection.queries if "product_id" in key else judged
+    query = _positions(known, results.rows, query_key)
+    _refuse_mismatch(results, collection, key, query, pair)
+    rows = results.rows
+    table = known[QUERY_COLUMNS].iloc[query].set_axis(rows.index)
+    products = looked_up(judged["product_id"], pair).set_axis(rows.index)
+    table = table.assign(
+        product_id=products.where(pair >= 0, rows.get("product_id", "")),
+        is_known=query >= 0,
+        is_judged=pair >= 0,
+    )
+    if (query >= 0).all():
+        return table
+    notes.append(_left_out(rows.loc[query < 0, query_key], judged))
+    if "product_id" not in key or (not by_locale and known["locale"].nunique() > 1):
+        return table[query >= 0]
+    # They may be judged later. Their own ids could be those of other queries here.
+    text = rows["query" if "query" in rows else "query_id"]
+    for name, own in {"query": text, "query_id": text, **{n: rows[n] for n in locale}}.items():
+        table[name] = table[name].where(query >= 0, own)
+    clashes = (query < 0) & (rows_in(known, table, QUERY_KEY) >= 0)
+    return table[~clashes].drop_duplicates(PAIR_KEY)
 
 
 def _left_out(strays: pd.DataFrame, judged: pd.DataFrame) -> str:
@@ -64,7 +80,7 @@ def _left_out(strays: pd.DataFrame, judged: pd.DataFrame) -> str:
     example = (
         f"{alike[1]!r} (the judged one is {alike[0]!r})" if alike else repr(strays[name].iloc[0])
     )
-    return f"Left out the results of {what} that the judged data does not have, such as {example}."
+    return f"Not measured: the results of {what} that nobody has judged, such as {example}."
 
 
 def _keys(rows: pd.DataFrame, key: list[str]) -> pd.MultiIndex:
@@ -115,10 +131,10 @@ def _refuse_ambiguity(results: Table, judged: pd.DataFrame, key: list[str]) -> N
 
 
 def _refuse_mismatch(
-    results: Table, judgements: Judgements, key: list[str], query: Positions, pair: Positions
+    results: Table, collection: Collection, key: list[str], query: Positions, pair: Positions
 ) -> None:
     """Ids that have nothing in common, or that differ only as exports change them."""
-    judged, rows = judgements.table, results.rows
+    judged, rows = collection.judgements.table, results.rows
     for name in key:
         candidates = rows[name][query >= 0] if name == "product_id" else rows[name]
         ours, theirs = (composed(ids).unique().tolist() for ids in (judged[name], candidates))
@@ -128,11 +144,11 @@ def _refuse_mismatch(
         if example:
             place = results.first(composed(rows[name]) == example[1], name)[0]
             raise UserError(
-                f"{place}: the {name} {example[1]!r} matches none in {judgements.name}, which has "
+                f"{place}: the {name} {example[1]!r} matches none in {collection.name}, which has "
                 f"{example[0]!r}. {_REMEDY}"
             )
     if (pair < 0).all():
         raise UserError(
             f"{results.where} has no judged pair: it starts with {rows[key].iloc[0].to_dict()}, "
-            f"and {judgements.name} with {judged[key].iloc[0].to_dict()}. {_REMEDY}"
+            f"and {collection.name} with {judged[key].iloc[0].to_dict()}. {_REMEDY}"
         )

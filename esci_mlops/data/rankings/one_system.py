@@ -1,53 +1,57 @@
-"""One file of results, as a ranking for each locale that it covers."""
+"""One file of results, under a collection's ids."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
-from esci_mlops.core.runs import RunKey
+from esci_mlops.core.collection import Collection
+from esci_mlops.core.designs import Design
+from esci_mlops.core.pairs import FIELD_PREFIX, QUERY_KEY
+from esci_mlops.core.text import KNOWN_FIELDS
 from esci_mlops.core.wording import counted
-from esci_mlops.data import Judgements
 from esci_mlops.data.rankings.matching import matched
-from esci_mlops.data.rankings.ranking import Ranking
 from esci_mlops.data.rankings.results import design_of, read_results, values_of
 from esci_mlops.data.rankings.settings import RankingSpec
+from esci_mlops.data.sources import located
+from esci_mlops.data.spec import DataSpec
 
 
-def file_rankings(
-    path: Path, judgements: Judgements, options: RankingSpec, notes: list[str]
-) -> list[Ranking]:
-    results = read_results(path, options, notes)
-    design = design_of(results, options)
-    values = values_of(results, design.with_gains(judgements.gains), options, notes)
-    table = matched(results, judgements, notes).join(values)
-    if options.judged_only and (unjudged := table["label"].isna()).any():
-        notes.append(f"Left out {counted(int(unjudged.sum()), 'result')} outside the judged pairs.")
-        table = table[~unjudged]
-    if "rank" in table and (count := _queries_ranked_otherwise(table)):
-        notes.append(
-            f"In {counted(count, 'query', 'queries')} the ranks give another order than the "
-            "scores, whose ties fall to the id. The scores count; `order_by=rank` changes that."
-        )
+@dataclass(frozen=True)
+class RankingFile:
+    """
+    Attributes:
+        table: A row for each result: its ids and `query`, whether that `is_known` to the
+            collection and the pair `is_judged`, its `score`, any probabilities and product fields,
+            and its `place` from 1. Where scores tie and nothing orders them, the rows' order does.
+        is_ordered: The file itself gives the order, so that `place` settles ties.
+    """
 
-    name = options.name or Path(path.name.removesuffix(".gz")).stem.replace(",", " ")
-    columns = ["pair_id", "query_id", "product_id", "label", "score"]
-    columns += [f"p_{key}" for key in design.keys]
-    metrics = options.model_dump(include={"usd_per_1k_queries"}, exclude_none=True)
-    params = {"predictions": str(path), "judged_only": options.judged_only}
-    rankings = []
-    for locale, pairs in judgements.by_locale.items():
-        own = table.loc[table["locale"] == locale, columns]
-        if own.empty:
-            notes.append(f"No run for the locale {locale}: the file has no result in it.")
-            continue
-        predictions = own.sort_values(["query_id", "pair_id"], ignore_index=True)
-        key = RunKey(name, design.name, locale)
-        rankings.append(Ranking(key, pairs, predictions, params, metrics=metrics))
-    return rankings
+    name: str
+    design: Design
+    table: pd.DataFrame
+    is_ordered: bool
+    notes: list[str]
 
 
-def _queries_ranked_otherwise(table: pd.DataFrame) -> int:
-    query = ["locale", "query_id"]
-    ordered = table.sort_values([*query, "score", "pair_id"], ascending=[True, True, False, True])
-    falls = ordered.groupby(query)["rank"].diff() < 0
-    return len(ordered.loc[falls, query].drop_duplicates())
+def read_ranking(
+    spec: RankingSpec, collection: Collection, data: DataSpec | None = None
+) -> RankingFile:
+    """With `data`, the products' fields that it asks for are read too."""
+    notes: list[str] = []
+    file = located(spec.predictions)
+    results = read_results(file, spec, data, notes)
+    design = design_of(results, spec)
+    values = values_of(results, design.with_gains(collection.judgements.gains), spec, notes)
+    fields = results.rows.rename(columns={name: FIELD_PREFIX + name for name in KNOWN_FIELDS})
+    table = matched(results, collection, notes).join(values).join(fields.filter(like=FIELD_PREFIX))
+    if spec.judged_only and not table["is_judged"].all():
+        unjudged = int((table["is_known"] & ~table["is_judged"]).sum())
+        notes.append(f"Left out {counted(unjudged, 'result')} outside the judged pairs.")
+        table = table[table["is_judged"]]
+    by = ["score", "rank"] if "rank" in table else ["score"]
+    table = table.sort_values(by, ascending=[False, True][: len(by)], kind="stable")
+    table = table.assign(place=table.groupby(QUERY_KEY).cumcount() + 1)
+    is_ordered = "rank" in table and not table.duplicated([*QUERY_KEY, *by]).any()
+    name = spec.name or Path(file.name.removesuffix(".gz")).stem.replace(",", " ")
+    return RankingFile(name, design, table.reset_index(drop=True), is_ordered, notes)

@@ -9,12 +9,17 @@ import pandas as pd
 from esci_mlops.core.designs import DESIGNS, FOUR_WAY, NONE, YES_NO, Design
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.wording import counted
-from esci_mlops.data import ID_NAMES, Headerless, Schema, Spellings, Table, numbers, read_table
+from esci_mlops.data.cleaning.columns import ID_NAMES, TEXT_NAMES, product_columns
+from esci_mlops.data.formats.numbers import numbers
+from esci_mlops.data.formats.schema import Headerless, Schema, Spellings
+from esci_mlops.data.formats.tables import Table, read_table
 from esci_mlops.data.rankings.settings import RankingSpec
+from esci_mlops.data.sources import InMemory
+from esci_mlops.data.spec import DataSpec
 
 _NAMES = ID_NAMES | {
     "score": Spellings("score", "prediction predicted_score relevance_score similarity"),
-    "rank": Spellings("rank position doc_position"),
+    "rank": Spellings("rank position doc_position place"),
     **{f"p_{key}": Spellings(f"p_{key}") for key in [*FOUR_WAY.keys, *YES_NO.keys]},
 }
 _TREC_RUN = Headerless(
@@ -25,9 +30,12 @@ _TREC_RUN = Headerless(
 _ROUNDING = 0.03  # How far rounded probabilities may sum from 1.
 
 
-def read_results(path: Path, options: RankingSpec, notes: list[str]) -> Table:
+def read_results(
+    path: Path | InMemory, options: RankingSpec, data: DataSpec | None, notes: list[str]
+) -> Table:
+    """With `data`, the products' fields that it asks for are read too."""
     schema = Schema(
-        _NAMES,
+        _NAMES | (TEXT_NAMES if data else {}),
         required=(
             ("query", "query_id", "pair_id"),
             ("product_id", "pair_id"),
@@ -36,6 +44,7 @@ def read_results(path: Path, options: RankingSpec, notes: list[str]) -> Table:
         option="prediction_columns",
         chosen=options.prediction_columns,
         headerless=_TREC_RUN,
+        **(product_columns(data) if data else {}),
     )
     table = read_table(path, schema)
     notes.extend([f"Read {counted(len(table.rows), 'row')} of {path.name}.", *table.account])
@@ -65,9 +74,10 @@ def values_of(
 ) -> pd.DataFrame:
     """Each row's `score`, its probabilities and, if the file has one, its `rank`."""
     rows = results.rows
-    # In a Quepid snapshot, a `score` is just one of the product's displayed fields.
-    snapshot = results.headers.get("rank") == "Doc Position"
-    by_rank = options.order_by == "rank" or (snapshot and options.order_by is None)
+    # A page shows its ranks, whatever the scores. A TREC run goes by score, as trec_eval reads
+    # it, and in our own predictions `place` is only the order that settles ties.
+    shown = "rank" in rows and not results.headerless and results.headers["rank"] != "place"
+    by_rank = options.order_by == "rank" or (shown and options.order_by is None)
     values = _probabilities(results, design)
     if "rank" in rows:
         values["rank"] = numbers(results, "rank")

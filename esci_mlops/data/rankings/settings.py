@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 from pydantic import NonNegativeFloat, StringConstraints
 
 from esci_mlops.core.records import Record
-from esci_mlops.data import Headers
+from esci_mlops.data.sources import Source
+from esci_mlops.data.spec import Headers
 
 # Other commands take lists of names with commas.
 _Name = Annotated[str, StringConstraints(strip_whitespace=True, pattern="^[^,]+$", max_length=200)]
@@ -14,7 +15,7 @@ _Name = Annotated[str, StringConstraints(strip_whitespace=True, pattern="^[^,]+$
 class RankingSpec(Record):
     """Each is described by its option, in `cli/import_.py`."""
 
-    predictions: str
+    predictions: Source
     name: _Name | None = None
     prediction_columns: Headers = {}
     order_by: Literal["score", "rank"] | None = None

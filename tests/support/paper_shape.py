@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from esci_mlops.core.collection import Collection
 from esci_mlops.core.designs import DESIGNS, FOUR_WAY, NONE, QUESTIONS, YES_NO, Design
 from esci_mlops.core.predictions import predictions_table
 from esci_mlops.core.runs import RunKey
 from esci_mlops.core.study import SEED
-from esci_mlops.data import DataSpec, Judgements, load_judgements
-from esci_mlops.store import Store, log_judgements, log_predictions, scored_run
+from esci_mlops.data import DataSpec, load_collection
+from esci_mlops.store import Store
+from tests.support.runs import logging_runs
 
 QUERIES = {"us": 1000, "es": 200, "jp": 200}
 REFERENCES = ["bm25-words", "qwen-reranker"]
@@ -49,7 +51,7 @@ _STABILITY = {"jev": ["reversed", "shuffled", "resend-1"], "qwen-readout": ["rev
 def judged_file(path: Path, queries: dict[str, int] = QUERIES) -> Path:
     """The demo's queries and titles, repeated with new labels, and a `department` to slice by."""
     generator = np.random.default_rng(SEED)
-    demo = load_judgements(DataSpec()).by_locale
+    demo = load_collection(DataSpec()).pool.by_locale
     tables = []
     for locale, count in queries.items():
         query = np.repeat(np.arange(count), generator.integers(8, 34, count))
@@ -68,13 +70,12 @@ def judged_file(path: Path, queries: dict[str, int] = QUERIES) -> Path:
     return path
 
 
-def log_experiment(store: Store, judged: Path, stability: bool = False) -> Judgements:
+def log_experiment(store: Store, judged: Path, stability: bool = False) -> Collection:
     """Log the 51 main runs, and with `stability` a few under other conditions."""
-    judgements = load_judgements(DataSpec(data=str(judged)))
-    with store.launch("import", {}) as launch:
-        log_judgements(launch, judgements)
+    collection = load_collection(DataSpec(data=str(judged)))
+    with logging_runs(store, collection) as log:
         for key in _keys(stability):
-            pairs = judgements.by_locale[key.locale]
+            pairs = collection.judgements.by_locale[key.locale]
             design = DESIGNS[key.design]
             predictions = predictions_table(pairs, _answers(pairs, key, design), design)
             if key.condition != "main":
@@ -83,13 +84,10 @@ def log_experiment(store: Store, judged: Path, stability: bool = False) -> Judge
             cost = _SYSTEMS[key.system][1][key.design]
             hosted = key.system in ("jev", "decider-api")
             used = "billed_tokens" if hosted else "cpu_seconds" if design is NONE else "gpu_seconds"
-            with scored_run(store, launch, key, judgements) as run:
-                run.log(
-                    metrics={"usd_per_1k_queries": cost, "seconds_per_pair": cost / 14, used: 1},
-                    tags={"references": REFERENCES, **_TAGS.get(key.system, {})},
-                )
-                log_predictions(run, pairs, predictions)
-    return judgements
+            metrics = {"usd_per_1k_queries": cost, "seconds_per_pair": cost / 14, used: 1}
+            tags = {"references": REFERENCES, **_TAGS.get(key.system, {})}
+            log(key, predictions, metrics=metrics, tags=tags)
+    return collection
 
 
 def _keys(stability: bool) -> list[RunKey]:

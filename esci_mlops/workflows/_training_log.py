@@ -1,5 +1,6 @@
 """What a trial and the final training both write to their run."""
 
+from esci_mlops.core.measures import Measure
 from esci_mlops.core.usage import usage_metrics, usd
 from esci_mlops.store import OpenRun
 from esci_mlops.systems import Usage
@@ -7,8 +8,9 @@ from esci_mlops.training.fitting import Evaluation
 from esci_mlops.training.learner import Learner
 
 
-def log_evaluation(run: OpenRun, evaluation: Evaluation) -> None:
+def log_evaluation(run: OpenRun, evaluation: Evaluation, measure: Measure) -> None:
     curves = evaluation._asdict()
+    curves[f"validation_{measure.column}"] = curves.pop("validation")
     run.log(step=curves.pop("step"), metrics=curves)
 
 

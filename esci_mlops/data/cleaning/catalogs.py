@@ -1,0 +1,100 @@
+"""Products' fields from a catalogue."""
+
+from collections.abc import Set
+from dataclasses import replace
+
+import pandas as pd
+
+from esci_mlops.core.errors import UserError
+from esci_mlops.core.pairs import NO_LOCALE, rows_in
+from esci_mlops.core.wording import counted
+from esci_mlops.data.cleaning.columns import catalog_schema
+from esci_mlops.data.cleaning.ids import composed, lookalike
+from esci_mlops.data.formats.cells import BATCH_ROWS
+from esci_mlops.data.formats.tables import Table, joined_tables, read_table
+from esci_mlops.data.sources import located
+from esci_mlops.data.spec import DataSpec
+
+# Some judged products will have been delisted; more than this suggests the wrong catalogue.
+MAX_UNCATALOGUED_SHARE = 0.1
+
+
+def read_catalog(
+    spec: DataSpec, wanted: Set[str] | None = None, others: list[str] | None = None
+) -> Table:
+    """The `wanted` products of every catalogue file, or all. `others` gets some of the rest."""
+    ids = None if wanted is None else set(composed(pd.Series(list(wanted), dtype="str")).tolist())
+
+    def needed(batch: pd.DataFrame) -> pd.DataFrame:
+        batch = batch.assign(product_id=composed(batch["product_id"]))
+        if ids is None:
+            return batch
+        listed = batch["product_id"].tolist()
+        if others is not None and len(others) < 5 * BATCH_ROWS:
+            others.extend(one for one in listed if one and one not in ids)
+        return batch.loc[[one in ids for one in listed]]
+
+    files = map(located, spec.catalog)
+    return joined_tables([read_table(file, catalog_schema(spec), needed) for file in files])
+
+
+def catalog_rows(catalog: Table, pairs: pd.DataFrame) -> pd.DataFrame:
+    """The fields of each pair's product, under the pair's index. NaN if it is not listed."""
+    products, key = catalog.rows, ["product_id"]
+    fields = products.columns.difference(["product_id", "locale"])
+    if "locale" in products and (pairs["locale"] != NO_LOCALE).any():
+        key, products = ["locale", *key], products.assign(locale=products["locale"].str.lower())
+    repeated = replace(catalog, rows=products[products.duplicated(key, keep=False)])
+    for field in fields:
+        remedy = "Keep one row for each product, or give both files a locale column."
+        repeated.require_one(key, field, remedy)
+    rows = rows_in(products, pairs.assign(product_id=composed(pairs["product_id"])), key)
+    return products[fields].reset_index(drop=True).reindex(rows).set_axis(pairs.index)
+
+
+def with_catalog(table: Table, spec: DataSpec, notes: list[str]) -> Table:
+    """The catalogue's fields, in place of any that the judged file has."""
+    rows, others = table.rows, list[str]()
+    catalog = read_catalog(spec, set(rows["product_id"].unique().tolist()), others)
+    fields = catalog_rows(catalog, rows)
+    listed = fields.notna().any(axis=1)
+    absent = ~listed
+    # A product that the judged file itself describes needs no entry.
+    if "title" in rows and not absent.all():
+        absent &= rows["title"] == ""
+    if absent.any():
+        theirs = others + catalog.rows["product_id"].tolist()
+        notes.append(_uncatalogued(table, absent, spec, catalog, theirs))
+    joined = {name: fields[name].where(listed, rows.get(name, "")) for name in fields.columns}
+    taken = counted(len(catalog.rows.drop_duplicates()), "product")
+    names = ", ".join(located(file).name for file in spec.catalog)
+    table = table.told(*catalog.account, f"Took {taken} from {names}.")
+    headers = table.headers | {name: catalog.headers[name] for name in fields.columns}
+    return replace(table, rows=rows.assign(**joined)[~absent], headers=headers)
+
+
+def _uncatalogued(
+    table: Table, absent: pd.Series, spec: DataSpec, catalog: Table, theirs: list[str]
+) -> str:
+    """The note on pairs that are skipped, unless they must be refused."""
+    ids = table.rows["product_id"]
+    ours, similar = ids[absent], lookalike(set(ids.tolist()), set(theirs))
+    few = absent.mean() <= MAX_UNCATALOGUED_SHARE and not similar
+    if absent.all() or spec.uncatalogued == "refuse" or not (few or spec.uncatalogued):
+        place, product = table.first(ids == similar[0] if similar else absent, "product_id")
+        if (listed := catalog.rows["product_id"] == product).any():
+            there = f"has it only in the locale {catalog.first(listed, 'locale')[1]!r}"
+        else:
+            example = similar[1] if similar else next(iter(theirs), None)
+            column = catalog.headers["product_id"]
+            there = f"has {example!r} under {column!r}" if example else "is empty"
+        skip = "" if absent.all() else ", or leave those pairs out with `uncatalogued=skip`"
+        raise UserError(
+            f"{place}: the product {product!r} is not in {catalog.where}, which {there}. That "
+            f"holds for {len(ours):,} of {counted(len(absent), 'pair')}. Make the files agree, "
+            f"name another column with `catalog_columns=product_id=HEADER`{skip}."
+        )
+    return (
+        f"Skipped {counted(len(ours), 'pair')} whose product is not in the catalogue: "
+        f"{', '.join(map(repr, ours.unique()[:5]))}{', ...' if ours.nunique() > 5 else ''}."
+    )

@@ -1,0 +1,16 @@
+"""Reading what a plan's systems are to rank."""
+
+from esci_mlops.core.collection import Collection
+from esci_mlops.data import load_collection
+from esci_mlops.store import Store
+from esci_mlops.workflows._first_stage import with_first_stage
+from esci_mlops.workflows.plans import Plan
+from esci_mlops.workflows.scorers import own_fields
+
+
+def collection_for(plan: Plan, store: Store) -> Collection:
+    """With a first stage, only its results need product text."""
+    data, stage = plan.data.keeping(own_fields(plan.lineup, store)), plan.first_stage
+    collection = load_collection(data, text_needed=not stage.is_given)
+    deepest = max((system.depth or 0 for system in plan.lineup.systems.values()), default=0)
+    return with_first_stage(collection, stage, data, deepest)

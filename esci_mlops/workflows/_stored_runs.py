@@ -1,0 +1,140 @@
+"""Reading runs of several launches under one collection's queries and labels."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import cache, partial
+
+import pandas as pd
+
+from esci_mlops.core.candidates import Candidates
+from esci_mlops.core.collection import Collection
+from esci_mlops.core.pairs import (
+    PAIR_COLUMNS,
+    PAIR_KEY,
+    QUERY_COLUMNS,
+    QUERY_KEY,
+    looked_up,
+    rows_in,
+    same_queries,
+)
+from esci_mlops.core.predictions import ID_COLUMNS
+from esci_mlops.core.runs import MAIN, Run, RunRecord
+from esci_mlops.data import DataSpec, graded
+from esci_mlops.store import Store, stored_collection, stored_predictions
+
+_READERS = 4  # Fetching and unpacking let other threads run.
+
+
+class StoredRuns:
+    """
+    Args:
+        first: The run whose launch gives the judgements, unless they were `read` from a file.
+    """
+
+    def __init__(self, store: Store, first: RunRecord, read: Collection | None) -> None:
+        self._store = store
+        self._of_launch = cache(partial(stored_collection, store))
+        self._is_read = read is not None
+        self._collection = read or self._of_launch(first.launch_id)
+        self._verdicts: dict[tuple[str, str], bool] = {}
+        self.name = self._collection.name
+
+    def is_on_this_data(self, run: RunRecord) -> bool:
+        locale, digest = run.key.locale, run.tags["data_sha256"]
+        if locale not in self._collection.judgements.by_locale:
+            return False
+        if digest == self._collection.data_sha256[locale]:
+            return True
+        if (locale, digest) not in self._verdicts:
+            then = self._of_launch(run.launch_id)
+            self._verdicts[locale, digest] = _has_become(then, self._collection, locale)
+        return self._verdicts[locale, digest]
+
+    def read(self, records: Sequence[RunRecord], spec: DataSpec) -> tuple[Collection, list[Run]]:
+        """What `spec` leaves unsaid of gains and traffic is as the first of the runs had it."""
+        launches = [self._of_launch(one) for one in dict.fromkeys(r.launch_id for r in records)]
+        collection = self._collection
+        if self._is_read:
+            then = launches[0].judgements
+            judgements = replace(
+                then, table=collection.judgements.table, places=collection.judgements.places
+            )
+            collection = replace(collection, judgements=judgements)
+        traffic = next((one.traffic for one in launches if one.traffic), None)
+        collection = replace(collection, retrieved=_products(collection, launches), traffic=traffic)
+        collection = graded(collection, spec)
+        ids = {one: _renumbering(one, collection) for one in launches}
+        with ThreadPoolExecutor(_READERS) as pool:
+            tables = list(pool.map(partial(stored_predictions, self._store), records))
+        runs = []
+        for record, predictions in zip(records, tables, strict=True):
+            then = self._of_launch(record.launch_id)
+            runs.append(_adopted(record, predictions, then, collection, ids[then]))
+        return collection, runs
+
+
+def _has_become(then: Collection, now: Collection, locale: str) -> bool:
+    """Whether one collection is the other, grown, corrected or sampled anew. Another shop's can
+    have the same queries and ids, but not the same products behind them."""
+    theirs = then.judged[then.judged["locale"] == locale]
+    theirs = _renumbered(theirs, _renumbering(then, now))
+    rows = rows_in(now.judged, theirs, PAIR_KEY)
+    titles = pd.DataFrame(
+        {"now": looked_up(now.judged["title"], rows), "then": theirs["title"].array}
+    )
+    titles = titles[(titles != "").all(axis=1)]
+    if not (rows >= 0).any() or (titles["now"] != titles["then"]).mean() > 0.5:
+        return False
+    kept = (
+        theirs.loc[rows >= 0, "query_id"].nunique()
+        / then.judgements.by_locale[locale]["query_id"].nunique()
+    )
+    return then.source == now.source or kept >= 0.5
+
+
+def _renumbering(then: Collection, now: Collection) -> pd.DataFrame:
+    """Each earlier query that is still known, with its `new_id`."""
+    rows = same_queries(now.queries, then.queries)
+    ids = then.queries[QUERY_KEY].assign(new_id=looked_up(now.queries["query_id"], rows))
+    return ids[rows >= 0].drop_duplicates(["locale", "new_id"]).reset_index(drop=True)
+
+
+def _renumbered(table: pd.DataFrame, ids: pd.DataFrame) -> pd.DataFrame:
+    rows = rows_in(ids, table, QUERY_KEY)
+    table = table.assign(query_id=looked_up(ids["new_id"], rows).array)
+    return table[rows >= 0].reset_index(drop=True)
+
+
+def _products(now: Collection, launches: Sequence[Collection]) -> Candidates | None:
+    """Whatever else the launches ranked, so that an unjudged product has a title and an id."""
+    tables = [one.retrieved.table for one in launches if one.retrieved]
+    if not (now.pool.table["title"] != "").all():
+        tables += [one.pool.table for one in launches]
+    if not tables:
+        return None
+    products = pd.concat(table[[*PAIR_COLUMNS, "title", "product_text"]] for table in tables)
+    return Candidates(now.pool.queries[QUERY_COLUMNS], products.reset_index(drop=True))
+
+
+def _adopted(
+    record: RunRecord,
+    predictions: pd.DataFrame,
+    then: Collection,
+    now: Collection,
+    ids: pd.DataFrame,
+) -> Run:
+    locale, candidates = record.key.locale, then.candidates
+    asked = candidates.queries.loc[candidates.queries["locale"] == locale, "query_id"]
+    if not (record.is_given and record.key.condition == MAIN):
+        ranked = asked.isin(predictions["query_id"].unique())
+        had_results = asked.isin(candidates.by_locale[locale]["query_id"].unique())
+        asked = asked[ranked | (~had_results & (record.key.condition == MAIN))]
+    ids = ids[(ids["locale"] == locale) & ids["query_id"].isin(asked)]
+    if len(ids) < len(asked) or (ids["query_id"] != ids["new_id"]).any():
+        predictions = _renumbered(predictions.assign(locale=locale), ids).drop(columns="locale")
+    judged = now.judgements.by_locale[locale]
+    if predictions[ID_COLUMNS].equals(judged[ID_COLUMNS]):
+        # Ids take most of a run's memory, and the judgements already hold them.
+        predictions = predictions.assign(**{name: judged[name] for name in ID_COLUMNS})
+    return Run(record, predictions, pd.Index(ids["new_id"]))

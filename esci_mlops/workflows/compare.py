@@ -1,0 +1,178 @@
+"""`compare`: stored runs in, what to do and its evidence out. Nothing is scored again."""
+
+import html
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Unpack
+
+import pandas as pd
+
+from esci_mlops._plumbing.failures import as_user_errors
+from esci_mlops.comparison import Comparison, Limits, TestSettings, compare_runs
+from esci_mlops.core.errors import UserError, validated
+from esci_mlops.core.measures import Yardstick
+from esci_mlops.core.records import Record, split_names
+from esci_mlops.paper.tables import numbered_tables
+from esci_mlops.report import REPORT, Answer, Report, check_out_folder, replace_comparison
+from esci_mlops.store import Store, links
+from esci_mlops.workflows._command import command, plan_and_store
+from esci_mlops.workflows._frozen import freeze_notes
+from esci_mlops.workflows._selection import Selection, latest_runs, named_runs
+from esci_mlops.workflows.options import CompareOptions
+from esci_mlops.workflows.plans import Plan
+from esci_mlops.workflows.results import Launch, Runs
+
+
+@dataclass(frozen=True)
+class Findings(Launch):
+    """In a notebook it shows as the report."""
+
+    report: Report = field(repr=False)
+
+    @property
+    def answers(self) -> dict[str, Answer]:
+        """By locale: the `system`, the `certainty`, the `next_step`, and all of it in words."""
+        return self.report.answers
+
+    @cached_property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Every table that has rows, by the name of its CSV file."""
+        return {name: pd.DataFrame(rows) for name, rows in self.report.tables.items() if rows}
+
+    @property
+    def tests(self) -> pd.DataFrame:
+        return self.tables["tests"]
+
+    @property
+    def losses(self) -> pd.DataFrame:
+        """The tests in which a system is significantly worse than the reference."""
+        return pd.DataFrame(self.report.comparison.losses, columns=self.tests.columns)
+
+    def save(self, folder: str | Path) -> Path:
+        """Write the report and its tables, in place of an earlier comparison's. Returns the
+        report's path."""
+        out = Path(folder).expanduser()
+        with as_user_errors(), TemporaryDirectory() as made:
+            self.report.write(Path(made))
+            replace_comparison(Path(made), out)
+        return (out / REPORT).absolute()
+
+    @property
+    def links(self) -> dict[str, str]:
+        return links(self.store, self.launch_id, artifact=REPORT) if self.launch_id else {}
+
+    def _repr_html_(self) -> str:
+        """In a frame, so that the page's styles leave the notebook alone."""
+        page = html.escape(self.report.page)
+        return (
+            f'<iframe srcdoc="{page}" sandbox="allow-scripts" '
+            'style="width:100%;height:900px;border:0"></iframe>'
+        )
+
+
+@command
+def compare(
+    runs: Runs | str | Sequence[Runs | str] | None = None,
+    *,
+    out: str | Path | None = None,
+    **options: Unpack[CompareOptions],
+) -> Findings:
+    """Say which system to use, with the evidence.
+
+    Args:
+        runs: What `score` and `import_` returned, or ids of runs or launches. By default, the
+            latest run of each system on `data`, or on the data that was scored last.
+        out: A folder that also gets the report and its tables.
+    """
+    plan, store, run_ids = plan_store_and_ids(runs, options)
+    if out is not None:
+        check_out_folder(Path(out).expanduser())
+    selection, comparison = compared(plan, store, run_ids)
+    report = Report(
+        comparison,
+        comparison.tables() | numbered_tables(comparison),
+        freeze_notes(store, comparison),
+        scored_with=_scored_with(store, selection) | _where(options),
+        compared_with=plan.given | _where(options) | {"runs": ",".join(run_ids)},
+    )
+    collection, tests = comparison.collection, comparison.tests
+    params = comparison.settings.model_dump(include={"test", "margin"})
+    params |= {"data": collection.name, "gains": collection.judgements.gains_summary}
+    chosen = {one.comparison.locale: one.choice.name for one in comparison.decisions if one.choice}
+    with store.launch("compare", params) as launch:
+        launch.log(
+            metrics={"tests": len(tests), "significant": sum(row["significant"] for row in tests)},
+            tags={"recommended": chosen or None, "measure": str(comparison.yardstick.deciding)},
+        )
+        ids = {run.record.id: str(run.key) for run in selection.runs}
+        launch.log_json("runs.json", {"compared": ids, "left_out": comparison.left_out})
+        with launch.artifacts() as folder:
+            report.write(folder)
+            if out is not None:
+                replace_comparison(folder, Path(out).expanduser())
+    return Findings(store, launch.id, report)
+
+
+def plan_store_and_ids(
+    runs: Runs | str | Sequence[Runs | str] | None, options: Mapping[str, Any]
+) -> tuple[Plan, Store, list[str]]:
+    """Runs that a command returned are looked up in the store that they came from."""
+    given = [runs] if isinstance(runs, Runs) else split_names(runs) or []
+    plan, store = plan_and_store(options)
+    launches = [one for one in given if isinstance(one, Runs)]
+    if any(one.launch_id is None for one in launches):
+        raise UserError("A dry run has nothing to compare. Score without `dry_run=`.")
+    if launches and not _where(options):
+        store = launches[0].store
+    return plan, store, [str(one.launch_id if isinstance(one, Runs) else one) for one in given]
+
+
+def compared(plan: Plan, store: Store, run_ids: Sequence[str]) -> tuple[Selection, Comparison]:
+    """What the plan leaves unsaid of measures, tests and limits is as the latest launch had it."""
+    if run_ids:
+        selection = named_runs(store, run_ids, plan.data)
+    else:
+        selection = latest_runs(store, plan.data, plan.tests.reference)
+    tags = (run.record.tags.get("for_comparing") for run in selection.runs)
+    stored = json.loads(next(filter(None, tags), "{}"))
+    if plan.lineup.references and not run_ids:
+        known = {run.key.system for run in selection.runs}
+        stored["reference"] = [
+            name for name in plan.lineup.references if name.partition(":")[0] in known
+        ]
+    settings = stored | plan.for_comparing
+    yardstick, tests, limits = (
+        _part(model, settings) for model in (Yardstick, TestSettings, Limits)
+    )
+    try:
+        comparison = compare_runs(selection.collection, selection.runs, yardstick, tests, limits)
+    except UserError as error:
+        # A run that seems to be missing has often been left out.
+        lines = [str(error), *(f"  Left out {line}" for line in selection.left_out)]
+        raise UserError("\n".join(lines)) from None
+    return selection, replace(comparison, left_out=[*selection.left_out, *comparison.left_out])
+
+
+def _part(model: type[Record], settings: Mapping[str, Any]) -> Any:
+    return validated(
+        model, {k: v for k, v in settings.items() if k in model.model_fields}, "Options"
+    )
+
+
+def _where(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: options[name] for name in ("experiment", "store") if options.get(name)}
+
+
+def _scored_with(store: Store, selection: Selection) -> dict[str, Any]:
+    """The options that the latest `score` had. Format 1 kept only the plan that they made."""
+    scored = [run.record for run in selection.runs if run.record.tags.get("command") == "score"]
+    if not scored:
+        return {"data": selection.collection.source}
+    with store.download(scored[0].launch_id, "plan.json") as path:
+        plan = json.loads(path.read_bytes())
+    files = {name: plan[name] for name in ("data", "catalog", "query_file")}
+    return dict(plan.get("given", files | {"systems": ",".join(plan["systems"])}))
