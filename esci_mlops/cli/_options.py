@@ -57,7 +57,7 @@ def data_options(command: Command) -> Command:
     files = {
         "--plan PLAN": "A file of these options, or the name of one in experiments/.",
         "--data FILE": "Judged pairs: a file or folder, demo or esci. Several are merged.",
-        "--catalog FILE": "Products, if the other files carry no text. Several are merged.",
+        "--catalog FILE": "Products and their text: a file or folder. Several are merged.",
         "--labels FILE": "More judgements, which add no candidates. The later label wins.",
         "--traffic FILE": (
             "Queries with their searches, to weight them by. Other columns are slices."
@@ -67,6 +67,9 @@ def data_options(command: Command) -> Command:
     reading = {
         "--columns MAP": "Headers that are not recognised, as query=Suchbegriff,label=Note.",
         "--catalog-columns MAP": "The same, for the catalogue alone.",
+        "--encoding NAME": (
+            "Of CSV files that are not UTF-8: cp1252, or for one file shop.csv=cp1252."
+        ),
         "--fields A,B": (
             "The columns that make the product text.  [default: title,brand,color,bullets]"
         ),
@@ -111,7 +114,10 @@ def first_stage_options(command: Command) -> Command:
         ),
         "--depth N": "How many of each query's results a system re-orders.  [default: 30]",
         "--prediction-columns MAP": "Headers of that file that are not recognised, as rank=Platz.",
-        "--order-by COLUMN": "score or rank.  [default: rank, if the file has one]",
+        "--order-by COLUMN": "score, rank or row.  [default: rank, if the file has one]",
+        "--rank-gaps RULE": (
+            "keep a missing place for an unlisted result, or close the gaps.  [default: keep]"
+        ),
     }
     return group("First stage", options)(command)
 

@@ -15,7 +15,11 @@ from esci_mlops.cli._options import WithHeadings, data_options, given, switch
 )
 @click.option("--name", help="The system's name.  [default: the file's]")
 @click.option("--prediction-columns", help="Headers that are not recognised, as score=Punkte.")
-@click.option("--order-by", help="score or rank.  [default: rank, if the file has one]")
+@click.option("--order-by", help="score, rank or row.  [default: rank, if the file has one]")
+@click.option(
+    "--rank-gaps",
+    help="keep a missing place for an unlisted result, or close the gaps.  [default: keep]",
+)
 @click.option("--design", help="The design of the file's probabilities.  [default: by their names]")
 @switch("--judged-only", "Leave unjudged results out for good.")
 @click.option("--usd-per-1k-queries", metavar="NUMBER", help="Its cost.  [default: unknown]")

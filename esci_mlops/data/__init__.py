@@ -5,11 +5,12 @@ from esci_mlops.data._later_labels import with_labelled_products
 from esci_mlops.data._load import graded, judged_files, load_collection, read_collection
 from esci_mlops.data.cleaning.catalogs import read_catalog
 from esci_mlops.data.cleaning.columns import text_fields
+from esci_mlops.data.cleaning.scales import require_rankable_pool
 from esci_mlops.data.datasets.esci import esci_training_pairs, esci_validation_pairs
 from esci_mlops.data.datasets.folders import STUDY_TASKS, study_files
 from esci_mlops.data.rankings.one_system import RankingFile, read_ranking
 from esci_mlops.data.rankings.retrieved import with_results
-from esci_mlops.data.rankings.settings import RankingSpec
+from esci_mlops.data.rankings.settings import OrderBy, RankGaps, RankingSpec
 from esci_mlops.data.sources import Source, located
 from esci_mlops.data.spec import BUILT_IN, DataSpec, Headers, NoSuchSplitError
 
@@ -21,6 +22,8 @@ __all__ = [
     "DataSpec",
     "Headers",
     "NoSuchSplitError",
+    "OrderBy",
+    "RankGaps",
     "RankingFile",
     "RankingSpec",
     "Source",
@@ -34,6 +37,7 @@ __all__ = [
     "read_catalog",
     "read_collection",
     "read_ranking",
+    "require_rankable_pool",
     "study_files",
     "text_fields",
     "with_labelled_products",

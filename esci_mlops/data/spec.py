@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PositiveInt, PrivateAttr
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, PrivateAttr
 
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.records import Names, Record, split_assignments
@@ -14,7 +14,7 @@ from esci_mlops.data.sources import Source, Sources
 BUILT_IN = ("demo", "esci")
 # These bear on how stored runs are measured, and not on which pairs are read.
 _OF_MEASURING = {"gains", "exact_from", "irrelevant_up_to", "labels", "traffic"}
-_OF_LABELS = {"columns", "merge"}
+_OF_LABELS = {"columns", "merge", "encoding"}
 
 
 def _headers(text: Any) -> Any:
@@ -23,11 +23,25 @@ def _headers(text: Any) -> Any:
     return split_assignments(text)
 
 
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise ValueError("give an encoding such as cp1252, utf-16 or cp932") from None
+    return name
+
+
 Gains = Annotated[str | dict[str, float] | None, BeforeValidator(split_assignments)]
 SampleSize = Annotated[
     PositiveInt | Literal["all"] | dict[str, PositiveInt] | None, BeforeValidator(split_assignments)
 ]
 Headers = Annotated[dict[str, str], BeforeValidator(_headers)]
+Encodings = Annotated[
+    Annotated[str, AfterValidator(_encoding)]
+    | dict[str, Annotated[str, AfterValidator(_encoding)]]
+    | None,
+    BeforeValidator(split_assignments),
+]
 MergeRule = Literal["mean", "majority", "lowest", "highest", "quepid"]
 
 
@@ -46,6 +60,7 @@ class DataSpec(Record):
     split: str | None = None
     columns: Headers = {}
     catalog_columns: Headers = {}
+    encoding: Encodings = None
     fields: Names = ()
     uncatalogued: Literal["skip", "refuse"] | None = None
     gains: Gains = None

@@ -28,6 +28,7 @@ class DataOptions(StoreOptions, total=False):
     split: str
     columns: Mapping[str, str]
     catalog_columns: Mapping[str, str]
+    encoding: str | Mapping[str, str]
     fields: Names
     uncatalogued: Literal["skip", "refuse"]
     gains: str | Mapping[str, float]
@@ -48,7 +49,8 @@ class FirstStageOptions(DataOptions, total=False):
     first_stage: Table | Mapping[str, Any]
     depth: int
     prediction_columns: Mapping[str, str]
-    order_by: Literal["score", "rank"]
+    order_by: Literal["score", "rank", "row"]
+    rank_gaps: Literal["keep", "close"]
 
 
 class LimitOptions(TypedDict, total=False):

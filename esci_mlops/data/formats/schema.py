@@ -67,6 +67,7 @@ class Schema:
     ignored: frozenset[str] = frozenset()
     slices: bool = False
     headerless: Headerless | None = None
+    encoding: str | Mapping[str, str] | None = None
 
     def __post_init__(self) -> None:
         if strays := [name for name in self.chosen if name not in self.names]:
