@@ -6,13 +6,23 @@ from numpy.typing import NDArray
 from esci_mlops.core.measures import NDCG_AT_10
 from esci_mlops.core.study import SEED
 from esci_mlops.data import DataSpec, load_collection
-from esci_mlops.metrics import ALPHA, JudgedQueries, ShortfallBounds, cheapest, holm, paired_tests
+from esci_mlops.metrics import (
+    ALPHA,
+    JudgedQueries,
+    ShortfallBounds,
+    cheapest,
+    holm,
+    paired_tests,
+    shrunken_gains,
+)
 
 SYSTEMS = 12
 _RANKINGS = 200
 
 
-def equally_good_systems(data: str, queries: int, repeats: int) -> NDArray[np.float64]:
+def equally_good_systems(
+    data: str, queries: int, repeats: int, systems: int = SYSTEMS
+) -> NDArray[np.float64]:
     """nDCG@10 by repeat, query and system. Each system sees the true gain through equal noise."""
     generator = np.random.default_rng([SEED, queries])
     pairs = max(load_collection(DataSpec(data=data)).judgements.by_locale.values(), key=len)
@@ -23,7 +33,7 @@ def equally_good_systems(data: str, queries: int, repeats: int) -> NDArray[np.fl
             for s in scores
         ]
     )
-    rankings = generator.integers(_RANKINGS, size=(repeats, queries, SYSTEMS))
+    rankings = generator.integers(_RANKINGS, size=(repeats, queries, systems))
     return pool[rankings, generator.integers(pool.shape[1], size=(repeats, queries, 1))]
 
 
@@ -60,3 +70,13 @@ def wrong_rate(ndcg: Floats) -> float:
     costs = np.arange(ndcg.shape[2], 0, -1.0)
     chosen = (cheapest(costs, n.mean(axis=0), ShortfallBounds(n).at_most <= MARGIN) for n in ndcg)
     return float(np.mean([position not in (None, 0) for position in chosen]))
+
+
+def zipf(queries: int, exponent: float = 1) -> Floats:
+    return 1 / np.arange(1.0, queries + 1) ** exponent
+
+
+def best_bets(values: Floats) -> NDArray[np.intp]:
+    """In each repeat, the system with the best shrunken gain past the margin; else the first."""
+    gains = np.array([shrunken_gains(one[:, 1:] - one[:, :1], MARGIN) for one in values])
+    return np.where(gains.max(axis=1) > MARGIN, gains.argmax(axis=1) + 1, 0)

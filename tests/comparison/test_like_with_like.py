@@ -1,0 +1,128 @@
+"""What a shop gains is measured on what its search really returns."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+import ir_measures
+import pandas as pd
+import pytest
+
+import esci_mlops
+from tests.support.shops import GAINS, catalog, results, row_of, seeing, truth
+
+PRODUCTION = seeing(1.5, seed=9)
+
+
+def test_a_system_reorders_the_top_of_the_first_stage_and_nothing_else(app):
+    pairs = truth(12)
+    live = results(pairs, PRODUCTION, top=12).query("query != 'query 0'")
+    asked = []
+
+    def perfect(query, texts):
+        asked.append(len(texts))
+        return seeing(0)(query, texts)
+
+    systems = {
+        "perfect": {"function": perfect, "depth": [4, 8]},
+        "flat": lambda q, texts: [0] * len(texts),
+    }
+    runs = esci_mlops.score(data=pairs, first_stage=live, depth=8, systems=systems)
+    assert set(asked) == {4, 8}
+
+    by_hand = live.merge(pairs).assign(gain=lambda rows: rows["label"].map(GAINS))
+    qrels = {
+        q: dict(
+            zip(r["product_id"], (r["label"].map(GAINS) * 10).astype(int).tolist(), strict=True)
+        )
+        for q, r in pairs.groupby("query")
+    }
+    scores = runs.leaderboard.set_index("system")["ndcg_at_10"]
+    for system, depth in {
+        "production": 0,
+        "flat": 0,
+        "perfect/depth=4": 4,
+        "perfect/depth=8": 8,
+    }.items():
+        score = 1000 * by_hand["gain"] * (by_hand["rank"] <= depth) - by_hand["rank"]
+        run = by_hand.assign(query_id=by_hand["query"], doc_id=by_hand["product_id"], score=score)
+        (expected,) = ir_measures.calc_aggregate([ir_measures.nDCG @ 10], qrels, run).values()
+        assert scores[system] == pytest.approx(expected)
+
+    findings = esci_mlops.compare()
+    assert set(findings.tests["reference"]) == {"production"}
+    assert findings.answers["default"].system == "perfect/depth=8"
+    ceiling = findings.tables["ceiling"].iloc[0]
+    assert ceiling[["depth", "best_reordering"]].tolist() == [
+        8,
+        pytest.approx(scores["perfect/depth=8"]),
+    ]
+
+
+def test_a_gain_on_the_judged_pool_is_not_offered_as_one_over_production(app):
+    pairs = truth(30)
+    pairs.to_csv("judged.csv", index=False)
+    # Production orders its results perfectly, but retrieves the wrong half.
+    retrieved = pairs[pairs.index % 2 == 0]
+    results(retrieved, seeing(0.001)).to_csv("live.csv", index=False)
+    esci_mlops.score(data="judged.csv", systems={"perfect": seeing(0)})
+    app("score", "--data=judged.csv", "--systems=bm25")
+    app("import", "--data=judged.csv", "--predictions=live.csv", "--name=production")
+    findings = esci_mlops.compare(reference="production")
+    assert row_of(findings, "perfect")["diff"] == pytest.approx(0)
+    answer = findings.answers["default"]
+    assert answer.system == "production"
+
+    app(*shlex.split(re.search("esci-mlops (.+)", answer.next_step)[1]))
+    findings = esci_mlops.compare()
+    assert not row_of(findings, "bm25")["cut_to_shared_pairs"]
+    assert findings.answers["default"].system == "production"
+
+
+def test_with_only_productions_top_judged_a_better_reranker_is_not_called_worse(app):
+    pairs = truth(40, products=30)
+    live = results(pairs, PRODUCTION)
+    judged = pairs.merge(live[live["rank"] <= 10]).drop(columns=["title", "rank"])
+    esci_mlops.score(
+        data=judged, catalog=catalog(pairs), first_stage=live, systems={"better": seeing(0.6)}
+    )
+    findings = esci_mlops.compare()
+    assert (
+        row_of(findings, "better")["diff"]
+        < 0
+        < row_of(findings, "better", "unjudged-skipped")["diff"]
+    )
+    answer = findings.answers["default"]
+    assert (answer.system, answer.certainty, answer.gain) == (None, "none", None)
+    assert "esci-mlops judge" in answer.next_step
+    assert "worse" not in app("compare")
+
+    assert esci_mlops.compare(unjudged="irrelevant").answers["default"].system == "production"
+    answer = esci_mlops.compare(labels=pairs).answers["default"]
+    assert (answer.system, answer.certainty) == ("better", "shown")
+    positives = judged[judged["label"] == "Exact"]
+    assert "unjudged-skipped" not in set(esci_mlops.compare(data=positives).tests["subset"])
+
+
+def test_a_reranker_goes_out_of_date_with_its_first_stage_and_the_gate_sees_a_loss(app):
+    pairs = truth(20)
+    pairs.to_csv("judged.csv", index=False)
+    live = results(pairs, seeing(0.3))
+    esci_mlops.score(data="judged.csv", first_stage=live, depth=5, systems={"old": seeing(0)})
+    gate = ["compare", "--reference=production@previous", "--fail-if-worse", "--out=out"]
+    for name, status in (("same", 0), ("reversed", 3)):
+        ranks = live["rank"] if name == "same" else 17 - live["rank"]
+        live.assign(rank=ranks).to_csv("live.csv", index=False)
+        app("score", "--data=judged.csv", "--first-stage=live.csv", "--systems=random")
+        app(*gate, status=status)
+        assert ("old" in set(pd.read_csv("out/tests.csv")["system"])) == (name == "same")
+    assert json.loads(Path("out/answer.json").read_text())["format"] == 1
+
+
+def test_results_without_text_are_refused_before_anything_is_scored(app):
+    pairs = truth(5)
+    with pytest.raises(esci_mlops.UserError, match="catalog="):
+        esci_mlops.score(data=pairs[::2], first_stage=results(pairs, PRODUCTION), systems="bm25")
+    assert "--first-stage" in app.fails("score", "--systems=bm25", "--depth=5")
+    assert app.runs() == []
