@@ -110,7 +110,7 @@ def data_options(command: Command) -> Command:
 def first_stage_options(command: Command) -> Command:
     options = {
         "--first-stage FILE": (
-            "The results to re-order: a file of them, or bm25 over the catalogue."
+            "The results to re-order: a file, bm25 over the catalogue, or runs:/ID of a launch."
         ),
         "--depth N": "How many of each query's results a system re-orders.  [default: 30]",
         "--prediction-columns MAP": "Headers of that file that are not recognised, as rank=Platz.",

@@ -1,7 +1,9 @@
 """What systems rank: queries, and each one's products."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
@@ -22,6 +24,8 @@ class Candidates:
         template: The one that made `product_text`.
         first_stage: The name of the system that retrieved them. None for the judged pool.
         depth: How many of each query's results a system re-orders, unless it says otherwise.
+        origin: The settings of a first stage that searched. A live engine's `queries` also have
+            the `seconds` that each took, and when it was `searched_at`.
     """
 
     queries: pd.DataFrame
@@ -29,6 +33,7 @@ class Candidates:
     template: TextTemplate = field(default_factory=lambda: TextTemplate.of([FINISHED_TEXT], False))
     first_stage: str | None = None
     depth: int = 0
+    origin: Mapping[str, Any] = field(default_factory=dict)
 
     @cached_property
     def by_locale(self) -> dict[str, pd.DataFrame]:

@@ -10,6 +10,7 @@ from esci_mlops.core.designs import NONE
 
 MAIN = "main"
 PRODUCTION = "production"
+BM25_RETRIEVAL = "bm25-retrieval"
 PREVIOUS = "@previous"
 # Values of `freeze_status`, beside those that list what has changed.
 AS_FROZEN = "as frozen"

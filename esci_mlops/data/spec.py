@@ -101,6 +101,7 @@ class DataSpec(Record):
             if isinstance(value, list):
                 return list(map(anchor, value))
             is_path = isinstance(value, str) and value not in (*BUILT_IN, "bm25")
+            is_path = is_path and not value.startswith("runs:/")
             return str(folder / Path(value).expanduser()) if is_path else value
 
         paths = ("data", "catalog", "query_file", "labels", "traffic", "mirror", "first_stage")

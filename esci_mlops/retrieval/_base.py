@@ -8,6 +8,8 @@ from typing import Any, Protocol
 import pandas as pd
 
 Hit = Mapping[str, str]
+# More than a reranker is likely to read, so that launches at other depths rank the same results.
+USUAL_SIZE = 100
 
 
 @dataclass(frozen=True, eq=False)

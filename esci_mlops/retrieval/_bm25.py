@@ -7,13 +7,13 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.events import progress
 from esci_mlops.core.records import Record
 from esci_mlops.core.tokens import TokenRule, tokenizer
-from esci_mlops.retrieval._base import Retrieved, Search, gathered
+from esci_mlops.retrieval._base import USUAL_SIZE, Retrieved, Search, gathered
 
 
 class CatalogueSearchSettings(Record):
@@ -27,6 +27,7 @@ class CatalogueSearchSettings(Record):
     k1: float = Field(1.5, gt=0)
     b: float = Field(0.75, ge=0, le=1)
     ties: Literal["hash", "id"] = "hash"
+    size: PositiveInt = USUAL_SIZE
 
 
 class CatalogueSearch:

@@ -13,7 +13,7 @@ import pandas as pd
 from esci_mlops._plumbing.environment import home
 from esci_mlops._plumbing.http import JsonService, is_transient
 from esci_mlops._plumbing.pacing import Pacer
-from esci_mlops._plumbing.secrets import keep_secret, redacted
+from esci_mlops._plumbing.secrets import keep_secret
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.events import progress, tell
 from esci_mlops.core.wording import counted
@@ -35,7 +35,7 @@ class _Question(NamedTuple):
 
 class LiveSearch:
     """An engine can be reindexed or retuned unseen, so each launch asks it anew, unless the last
-    one was cut off or `reuse_days` allows otherwise. With `fresh`, it always does."""
+    one did not `finish` or `reuse_days` allows otherwise. With `fresh`, it always does."""
 
     def __init__(self, settings: EngineSettings, fresh: bool = False) -> None:
         self._settings = settings
@@ -60,13 +60,22 @@ class LiveSearch:
             )
         if len(searches) < len(wanted):
             self._ask(wanted, searches)
-        self._kept.finish(wanted)
+        if not any(search.hits for search in searches.values()):
+            self._kept.discard(wanted)
+            raise UserError(
+                f"first_stage: {settings.kind} found nothing for any query. Check the fields that "
+                "the template searches, the path in `hits`, and that the index holds products."
+            )
         identity = settings.identity | {"size": size}
         found = gathered(queries, [searches[n] for n in names], identity, list(settings.fields))
         _check(found, settings, size)
         return found
 
-    def key(self) -> str:
+    def finish(self) -> None:
+        """From now on, the replies so far serve only under `reuse_days`."""
+        self._kept.finish()
+
+    def _key(self) -> str:
         """The key or password from the environment, if the settings name one."""
         name = self._settings.api_key_env
         key = keep_secret(os.environ.get(name, "").strip()) if name else ""
@@ -80,9 +89,9 @@ class LiveSearch:
         return key
 
     def _ask(self, wanted: Mapping[str, _Question], searches: dict[str, Search]) -> None:
-        settings, key = self._settings, self.key()
+        settings, key = self._settings, self._key()
         service = JsonService(
-            settings.url, self._authorization(key), settings.timeout_seconds, self._remedy, redacted
+            settings.url, self._authorization(key), settings.timeout_seconds, self._remedy
         )
         pacer = Pacer(settings.concurrency, settings.requests_per_second, settings.attempts)
         seen_hits = any(search.hits for search in searches.values())
@@ -153,11 +162,6 @@ class LiveSearch:
 def _check(found: Retrieved, settings: EngineSettings, size: int) -> None:
     """Faults of the template that no single reply shows."""
     results = found.results
-    if results.empty:
-        raise UserError(
-            f"first_stage: {settings.kind} found nothing for any query. Check the fields that "
-            "the template searches, the path in `hits`, and that the index holds products."
-        )
     for name, path in settings.fields.items():
         if not results[f"field.{name}"].any():
             tell(f"No hit has the {name} at {path!r}, so the systems read products without it.")

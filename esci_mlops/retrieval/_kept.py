@@ -20,7 +20,7 @@ def digest(content: Any) -> str:
 
 
 class KeptSearches:
-    """A file for each request. It is `pending` until its launch has all the other replies too."""
+    """A file for each request. It is `pending` until a launch has finished with it."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -40,11 +40,15 @@ class KeptSearches:
         with self._writing():
             self._path(request, "pending").write_text(json.dumps(content))
 
-    def finish(self, requests: Iterable[str]) -> None:
+    def finish(self) -> None:
+        for path in self._folder.glob("*.pending.json"):
+            with self._writing(), suppress(FileNotFoundError):
+                path.replace(self._path(path.name.partition(".")[0], "done"))
+
+    def discard(self, requests: Iterable[str]) -> None:
         with self._writing():
             for request in requests:
-                with suppress(FileNotFoundError):
-                    self._path(request, "pending").replace(self._path(request, "done"))
+                self._path(request, "pending").unlink(missing_ok=True)
 
     def _path(self, request: str, state: str) -> Path:
         return self._folder / f"{request}.{state}.json"

@@ -15,6 +15,7 @@ from pydantic import (
     Field,
     NonNegativeFloat,
     PositiveFloat,
+    PositiveInt,
     model_validator,
 )
 from pydantic_core import to_jsonable_python
@@ -23,6 +24,7 @@ from esci_mlops._plumbing.addresses import Url, VariableName
 from esci_mlops._plumbing.secrets import is_secret_name
 from esci_mlops.core.errors import unknown
 from esci_mlops.core.records import Record, split_assignments, split_names
+from esci_mlops.retrieval._base import USUAL_SIZE
 from esci_mlops.retrieval._templates import NAMES, placeholders, strings
 
 
@@ -97,6 +99,7 @@ class EngineSettings(Record):
     hits: JsonPath
     id: JsonPath = "id"
     fields: Annotated[dict[str, JsonPath], BeforeValidator(_own_paths)] = {}
+    size: PositiveInt = USUAL_SIZE
     api_key_env: VariableName | None = None
     user: str | None = None
     requests_per_second: PositiveFloat = 5

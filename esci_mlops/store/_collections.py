@@ -41,6 +41,7 @@ def log_collection(launch: OpenRun, collection: Collection, with_fields: bool = 
         about["results"] = {
             "first_stage": retrieved.first_stage,
             "depth": retrieved.depth,
+            "origin": retrieved.origin,
             "template": template,
         }
         tables |= {"results": retrieved.table, "queries": retrieved.queries}
@@ -78,7 +79,7 @@ def stored_collection(store: Store, launch_id: str) -> Collection:
     )
     retrieved = None
     if results := about.get("results"):
-        stage = results["first_stage"], results["depth"]
+        stage = results["first_stage"], results["depth"], results["origin"]
         retrieved = Candidates(table("queries"), table("results"), _template(results), *stage)
     return replace(collection, judgements=judgements, retrieved=retrieved)
 

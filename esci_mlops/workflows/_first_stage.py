@@ -1,9 +1,10 @@
 """From a `first_stage` setting to the results that systems will re-order."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
 
 import pandas as pd
-from pydantic import PositiveInt
+from pydantic import PlainSerializer, PlainValidator, PositiveInt, TypeAdapter
 
 from esci_mlops.core.collection import Collection
 from esci_mlops.core.designs import NONE
@@ -13,6 +14,36 @@ from esci_mlops.core.records import Record
 from esci_mlops.core.runs import FIRST_STAGE, PRODUCTION, RETRIEVED, Run, RunKey, RunRecord
 from esci_mlops.core.wording import counted
 from esci_mlops.data import DataSpec, Headers, RankingSpec, Source, read_ranking, with_results
+from esci_mlops.retrieval import (
+    CatalogueSearchSettings,
+    EngineSettings,
+    LiveSearch,
+    retriever_settings,
+)
+from esci_mlops.store import Store
+from esci_mlops.workflows._searching import Searching
+from esci_mlops.workflows.lineup import Lineup, covers
+
+_STORED = "runs:/"
+
+
+def _stage(given: Any) -> Any:
+    """Settings, or else a file, a DataFrame or an earlier run."""
+    if isinstance(given, str) and given == "bm25":
+        given = {"kind": given}
+    return (
+        retriever_settings(given) if isinstance(given, Mapping) else _SOURCE.validate_python(given)
+    )
+
+
+_SOURCE: TypeAdapter[Source | None] = TypeAdapter(Source | None)
+_Stage = Annotated[
+    Any,
+    PlainValidator(_stage),
+    PlainSerializer(
+        lambda given: given.model_dump() if isinstance(given, Record) else given and str(given)
+    ),
+]
 
 
 class FirstStageSpec(Record):
@@ -22,7 +53,7 @@ class FirstStageSpec(Record):
         prediction_columns, order_by: How to read a file of results, as `import` would.
     """
 
-    first_stage: Source | None = None
+    first_stage: _Stage = None
     depth: PositiveInt = 30
     prediction_columns: Headers = {}
     order_by: Literal["score", "rank"] | None = None
@@ -31,12 +62,25 @@ class FirstStageSpec(Record):
     def is_given(self) -> bool:
         return self.first_stage is not None
 
+    def finish(self) -> None:
+        """A command is done with an engine's replies. Until then, they serve to go on from."""
+        if isinstance(self.first_stage, EngineSettings):
+            LiveSearch(self.first_stage).finish()
+
 
 def with_first_stage(
-    collection: Collection, spec: FirstStageSpec, data: DataSpec, deepest: int = 0
+    collection: Collection,
+    spec: FirstStageSpec,
+    data: DataSpec,
+    store: Store,
+    lineup: Lineup | None = None,
+    fresh: bool = False,
+    send: bool = True,
 ) -> Collection:
-    """`deepest` is the greatest depth that a system asks for itself."""
-    if spec.first_stage is None:
+    """The lineup's depths and locales say what is needed. Without `send`, no engine is asked."""
+    given, locales = spec.first_stage, lineup.locales if lineup else ()
+    deepest = max((one.depth or 0 for one in lineup.systems.values()), default=0) if lineup else 0
+    if given is None:
         if deepest or "depth" in spec.model_fields_set:
             raise UserError(
                 "`depth=` counts a first stage's results. Give `first_stage=`, or leave it out."
@@ -46,31 +90,52 @@ def with_first_stage(
         raise UserError(
             "`candidates=` samples the judged pool, which a first stage replaces. Use `depth=`."
         )
-    reading = spec.model_dump(include={"prediction_columns", "order_by"})
-    ranking = RankingSpec(predictions=spec.first_stage, design="none", **reading)
-    file = read_ranking(ranking, collection, None if data.catalog else data)
-    results = file.table[file.table["is_known"]]
-    collection = collection.noting(*file.notes)
-    collection = with_results(collection, results, PRODUCTION, data, spec.depth, deepest)
-    return collection.noting(*_gaps(collection))
+    searching = Searching(collection, data, spec.depth, deepest, locales)
+    if isinstance(given, CatalogueSearchSettings):
+        collection = searching.catalogue(given)
+    elif isinstance(given, EngineSettings):
+        collection = (searching.engine if send else searching.engine_unasked)(given, fresh)
+    elif str(given).startswith(_STORED):
+        collection = searching.stored(store, str(given).removeprefix(_STORED))
+    else:
+        reading = spec.model_dump(include={"prediction_columns", "order_by"})
+        ranking = RankingSpec(predictions=given, design="none", **reading)
+        file = read_ranking(ranking, collection, None if data.catalog else data)
+        results = file.table[file.table["is_known"]]
+        collection = collection.noting(*file.notes)
+        collection = with_results(collection, results, PRODUCTION, data, spec.depth, deepest)
+    return collection.noting(*_gaps(collection, locales))
 
 
 def first_stage_runs(collection: Collection) -> list[Run]:
     """The first stage's own ranking in each locale, if there is one."""
     if not (results := collection.retrieved):
         return []
+    settings = {
+        "engine" if name == "kind" else name: value
+        for name, value in results.origin.items()
+        if value and not isinstance(value, dict)
+    }
     runs = []
     for locale, pairs in results.by_locale.items():
+        asked = results.queries[results.queries["locale"] == locale]
+        tags, metrics = {"ranks": RETRIEVED}, {}
+        if "searched_at" in asked:
+            tags["searched_at"] = asked["searched_at"].min().isoformat(timespec="seconds")
+            metrics = {
+                f"engine_p{p}_ms": 1000 * asked["seconds"].quantile(p / 100) for p in (50, 95)
+            }
         key = RunKey(str(results.first_stage), NONE.name, locale)
-        record = RunRecord(key, {"kind": FIRST_STAGE}, {"ranks": RETRIEVED})
-        asked = results.queries.loc[results.queries["locale"] == locale, "query_id"]
-        runs.append(Run(record, as_placed(pairs), pd.Index(asked)))
+        record = RunRecord(key, {"kind": FIRST_STAGE, **settings}, tags, metrics)
+        runs.append(Run(record, as_placed(pairs), pd.Index(asked["query_id"])))
     return runs
 
 
-def _gaps(collection: Collection) -> list[str]:
+def _gaps(collection: Collection, locales: tuple[str, ...]) -> list[str]:
     results, notes = collection.candidates, []
     for locale, queries in results.queries.groupby("locale"):
+        if not covers(locales, str(locale)):
+            continue
         if locale not in results.by_locale:
             notes.append(
                 f"No run for the locale {locale}: {results.first_stage} has no result in it."

@@ -37,7 +37,10 @@ def specification(
         "code": _code_version(),
         **yardstick.model_dump(mode="json", exclude_defaults=True),
     }
-    if collection.retrieved:
+    if "url" in collection.candidates.origin:
+        # A live engine's results cannot be known beforehand, so its request stands for them.
+        found |= {"first_stage": collection.candidates.origin, "pairs": None}
+    elif collection.retrieved:
         found["first_stage"] = hash_text(job.pairs, ["query_id", "product_id", "product_text"])
     if collection.traffic:
         searches = collection.queries.astype({"searches": "str"})

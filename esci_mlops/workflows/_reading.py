@@ -8,9 +8,8 @@ from esci_mlops.workflows.plans import Plan
 from esci_mlops.workflows.scorers import own_fields
 
 
-def collection_for(plan: Plan, store: Store) -> Collection:
+def collection_for(plan: Plan, store: Store, fresh: bool = False, send: bool = True) -> Collection:
     """With a first stage, only its results need product text."""
     data, stage = plan.data.keeping(own_fields(plan.lineup, store)), plan.first_stage
     collection = load_collection(data, text_needed=not stage.is_given)
-    deepest = max((system.depth or 0 for system in plan.lineup.systems.values()), default=0)
-    return with_first_stage(collection, stage, data, deepest)
+    return with_first_stage(collection, stage, data, store, plan.lineup, fresh, send)

@@ -29,7 +29,7 @@ class Frozen(Launch):
 def freeze(**options: Unpack[PlanOptions]) -> Frozen:
     """Record a plan before scoring it. This needs no key and no GPU."""
     plan, store = plan_and_store(options, DEFAULT_PLAN)
-    lineup, collection = plan.lineup, collection_for(plan, store)
+    lineup, collection = plan.lineup, collection_for(plan, store, fresh=True, send=False)
     tell(collection.describe())
     here = lineup.model_copy(update={"ray_address": None})
     planner = Planner(here, collection, store, plan.data.gains is not None)

@@ -115,6 +115,7 @@ def promote(
         record_verdict(launch, challenger, verdict.outcome, reason)
         if promoted:
             crown(store, challenger, replacing=champion)
+    plan.first_stage.finish()
     return Promotion(store, launch.id, challenger.uri, promoted, verdict, reason, tests)
 
 
@@ -171,7 +172,7 @@ def _held_out(store: Store, plan: Plan, lineup: Lineup, versions: list[Version])
     if not own.pool.fields:  # Format 1 kept the version's text, and no fields for another's.
         own = replace(own, pool=replace(own.pool, template=template_of(versions[0])))
     data = plan.data.keeping(own_fields(lineup, store))
-    own = with_first_stage(graded(own, data), plan.first_stage, data)
+    own = with_first_stage(graded(own, data), plan.first_stage, data, store)
     # The champion may have been trained on some of these.
     return without_seen(versions, own)
 

@@ -47,7 +47,7 @@ def score(
     if not budget_usd >= 0:
         raise UserError("`budget_usd=` must be zero or more. Correct it.")
     plan, store = plan_and_store(options, DEFAULT_PLAN)
-    lineup, collection = plan.lineup, collection_for(plan, store)
+    lineup, collection = plan.lineup, collection_for(plan, store, fresh, send=not dry_run)
     tell(collection.describe())
     if lineup.ray_address:
         cluster.connect(lineup.ray_address)
@@ -91,6 +91,7 @@ def score(
         )
         unfinished = len(planner.runs) + given - len(log.finished)
         raise_together(failures, f"{unfinished} of {len(planner.runs)} runs did not finish:", runs)
+    plan.first_stage.finish()
     return runs
 
 

@@ -170,6 +170,7 @@ def _train(
             version = register(store, launch, recipe.name, checkpoint, provenance)
         resume_from.unlink(missing_ok=True)
         launch.log(tags={"model": version.uri})
+    stage.finish()
     return Training(store, launch.id, recipe.name, version.uri, metrics | cost | tested, tests)
 
 
@@ -181,7 +182,7 @@ def _collection(recipe: Recipe, stage: FirstStageSpec, store: Store) -> Collecti
         with suppress(UserError):  # There may be none yet.
             fields += Registry(store).resolve(f"models:/{recipe.name}@{alias}").provenance.fields
     data = recipe.data.keeping(fields)
-    collection = with_first_stage(load_for_training(data, not stage.is_given), stage, data)
+    collection = with_first_stage(load_for_training(data, not stage.is_given), stage, data, store)
     return with_labelled_products(collection, data)
 
 

@@ -37,7 +37,10 @@ def engine(request):
 def retrieve(settings, queries=("oak desk", "lamp", "sofa"), size=30, locale="us", **options):
     ids = [f"q{number}" for number in range(len(queries))]
     table = pd.DataFrame({"locale": locale, "query_id": ids, "query": queries})
-    return LiveSearch(retriever_settings(settings), **options).retrieve(table, size)
+    search = LiveSearch(retriever_settings(settings), **options)
+    found = search.retrieve(table, size)
+    search.finish()
+    return found
 
 
 def failure(settings, **options):

@@ -1,0 +1,144 @@
+"""Engines and BM25 as the first stage of whole commands."""
+
+import ir_measures
+import pandas as pd
+import pytest
+import tenacity
+
+from esci_mlops._plumbing import pacing
+from tests.support.app import write_plan
+from tests.support.engines import elasticsearch, first_stage, running
+from tests.support.service import KEY
+from tests.support.tables import write
+
+RATINGS = {"E": 3, "S": 2, "C": 1, "I": 0}
+
+
+def per_query(app, system):
+    table = pd.read_csv(
+        app.artifact(app.run(system=system), "per_query.csv"), dtype={"query_id": str}
+    )
+    return table.set_index("query_id")["ndcg_at_10"].to_dict()
+
+
+def shorter_first(query, texts):
+    return [-len(text) for text in texts]
+
+
+def test_opensearchs_results_and_their_reranking_measure_as_elsewhere(app, opensearch, real_data):
+    """The judgements hold no text, so the systems read the hits."""
+    import esci_mlops
+
+    rows = pd.read_parquet(real_data / "esci/esci_us_100q.parquet")
+    rows["rating"] = rows["esci_label"].str[0].map(RATINGS)
+    rows[["query", "product_id", "rating"]].to_csv("judged.csv", index=False)
+    titles = dict(
+        zip(rows["product_id"], rows["product_title"].str.split().str.join(" "), strict=True)
+    )
+    opensearch.index("esci", {product: {"name": title} for product, title in titles.items()})
+    engine = {"kind": "opensearch", "url": opensearch.url, "index": "esci", "fields": ["name"]}
+    engine |= {"body": {"query": {"match": {"name": "{{query}}"}}}, "size": 30}
+
+    esci_mlops.score(
+        data="judged.csv",
+        gains="exponential",
+        first_stage=engine | {"requests_per_second": 1000},
+        depth=20,
+        systems={"shorter": shorter_first},
+    )
+
+    requests = [
+        {
+            "id": query,
+            "request": {"query": {"match": {"name": query}}},
+            "ratings": [
+                {"_index": "esci", "_id": product, "rating": rating}
+                for product, rating in zip(its["product_id"], its["rating"], strict=True)
+            ],
+        }
+        for query, its in rows.groupby("query")
+    ]
+
+    def rank_eval(k):
+        body = {"requests": requests, "metric": {"dcg": {"k": k, "normalize": True}}}
+        return opensearch.post("/esci/_rank_eval", json=body).json()["details"]
+
+    # `_rank_eval` cuts the ideal ranking where the results end, which flatters a short list.
+    full = {
+        query: its["metric_score"] for query, its in rank_eval(10).items() if len(its["hits"]) == 10
+    }
+    production = per_query(app, "production")
+    assert len(full) > 90
+    assert {query: production[query] for query in full} == pytest.approx(full, abs=1e-9)
+
+    by_hand = {}
+    for query, its in rank_eval(30).items():
+        found = [hit["hit"]["_id"] for hit in its["hits"]]
+        order = sorted(found[:20], key=lambda product: len(titles[product])) + found[20:]
+        by_hand[query] = {product: -float(place) for place, product in enumerate(order)}
+    qrels = rows.assign(
+        query_id=rows["query"], doc_id=rows["product_id"], relevance=2 ** rows["rating"] - 1
+    )
+    theirs = ir_measures.iter_calc([ir_measures.nDCG @ 10], qrels, by_hand)
+    assert per_query(app, "shorter") == pytest.approx(
+        {m.query_id: m.value for m in theirs}, abs=1e-9
+    )
+
+
+def test_an_engine_is_asked_only_to_score_and_its_results_stay_with_the_launch(app, monkeypatch):
+    monkeypatch.setattr(pacing, "BACKOFF", tenacity.wait_none())
+    write("query,docid,rating\noak desk,007,3\noak desk,P3,0\nlamp,P3,3\nsofa,P9,3\n")
+
+    def plan(**changes):
+        stage = first_stage(engine, **{"fields": ["title", "brand"], **changes})
+        return "--plan", write_plan(data="judged.csv", first_stage=stage, systems={"bm25": {}})
+
+    with running(elasticsearch) as engine:
+        app("score", *plan(), "--dry-run")
+        app("freeze", *plan())
+        monkeypatch.setenv("MY_KEY", KEY)
+        assert "--catalog" in app.fails("score", *plan(fields=[]))
+        assert not engine.searched
+        assert "'007'" in app.fails("score", *plan(id="sku"))
+
+        engine.searched.clear()
+        engine.fault = lambda reply: (502, "") if len(engine.searched) > 1 else None
+        app.fails("score", *plan(attempts=1))
+        assert not app.runs(command="score")
+        engine.fault = lambda reply: None
+        app("score", *plan(attempts=1))
+        assert engine.searched == ["lamp", "oak desk", "oak desk", "sofa"]
+
+        production = app.run(system="production")
+        assert per_query(app, "production") == pytest.approx(
+            {"oak desk": 1, "lamp": 0.6309, "sofa": 0}, abs=1e-4
+        )
+        assert production.data.params["engine"] == "elasticsearch"
+        assert app.run(system="bm25").data.tags["freeze_status"] == "as frozen"
+        ranked, launch = app.predictions(system="bm25"), app.launch()
+
+        app("score", *plan())
+        assert len(engine.searched) == 7
+
+    app("score", *plan(), "--first-stage", f"runs:/{launch.info.run_id}")
+    assert (
+        app.run(system="production").data.tags["searched_at"] == production.data.tags["searched_at"]
+    )
+    pd.testing.assert_frame_equal(app.predictions(system="bm25"), ranked)
+    assert app.run(system="bm25").data.params["fields"] == "title,brand"
+
+
+def test_bm25_retrieves_products_that_nobody_judged(app):
+    write("query,docid,rating\noak desk,1,3\nlamp,3,3\n")
+    write("sku,name\n1,Oak writing desk\n2,Oak desk\n3,Lamp\n4,Sofa\n", "catalog.csv")
+    app(
+        "score",
+        "--data=judged.csv",
+        "--catalog=catalog.csv",
+        "--first-stage=bm25",
+        "--systems=random",
+    )
+
+    found = app.predictions(system="bm25-retrieval").sort_values(["query_id", "place"])
+    assert found["product_id"].tolist() == ["3", "2", "1"]
+    assert app.run(system="random").data.tags["first_stage"] == "bm25-retrieval"
