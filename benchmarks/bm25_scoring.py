@@ -129,16 +129,18 @@ def timed(folder: Path, *arguments: str) -> Timing:
 
 
 def ours(folder: Path, data: str) -> Timing:
-    return timed(folder, "-m", "esci_mlops", "score", f"--data={data}", "--systems=bm25-words")
+    return timed(
+        folder, "-m", "esci_mlops", "score", f"--data={data}", "--systems=bm25-words", "--ties=id"
+    )
 
 
 def check_agreement(folder: Path) -> None:
-    from esci_mlops.store import Store, read_predictions, stored_records
+    from esci_mlops.store import Store, stored_predictions, stored_records
 
     store = Store(uri=f"sqlite:///{folder}/mlflow.db")
     run = next(run for run in stored_records(store) if run.tags["data"] == "pairs.parquet")
     theirs = pd.read_parquet(folder / "peer.parquet")
-    both = read_predictions(store, run.id).merge(theirs, on="product_id")
+    both = stored_predictions(store, run).merge(theirs, on="product_id")
     gap = (both["score_x"] - both["score_y"]).abs().max()
     ndcg = run.metrics["ndcg_at_10"], float((folder / "peer.txt").read_text())
     say(f"Scores differ by at most {gap:.1e}; nDCG@10 is {ndcg[0]:.6f} and {ndcg[1]:.6f}.")

@@ -21,7 +21,7 @@ import pandas as pd
 from benchmarks._timing import environment_in
 from esci_mlops._plumbing.environment import silence_libraries
 from esci_mlops.cli._terminal import say, show_table
-from esci_mlops.store import Store, stored_records
+from esci_mlops.store import Store, stored_predictions, stored_records
 from tests.support.paper_shape import judged_file, log_experiment
 
 _WITH_RANX = """
@@ -67,15 +67,15 @@ def main(folder: Path) -> None:
 
 
 def _write_trec_files(store: Store, folder: Path) -> None:
-    judgements = log_experiment(store, judged_file(folder / "judged.csv"))
-    for locale, pairs in judgements.judgements.by_locale.items():
+    collection = log_experiment(store, judged_file(folder / "judged.csv"))
+    for locale, pairs in collection.judgements.by_locale.items():
         (folder / "trec" / locale).mkdir(parents=True)
         # ranx takes whole gains, and nDCG does not change with their scale.
         qrels = pairs.assign(zero=0, grade=(100 * pairs["gain"]).round().astype(int))
         _write(qrels[["query_id", "zero", "product_id", "grade"]], folder / f"trec/{locale}/qrels")
     for run in stored_records(store):
         system, design, locale, _ = run.key
-        results = run.predictions(store).assign(q="Q0", rank=0, name=system)
+        results = stored_predictions(store, run).assign(q="Q0", rank=0, name=system)
         columns = ["query_id", "q", "product_id", "rank", "score", "name"]
         _write(results[columns], folder / f"trec/{locale}/{system}_{design}.run")
 

@@ -4,6 +4,7 @@ docs/python.md describes these names. Each is imported when it is first used, si
 behind them take seconds to load.
 """
 
+import warnings
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -48,6 +49,8 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     import_module(f"{__name__}._plumbing.environment").silence_libraries()
+    # In a notebook without widgets, importing any library that has progress bars says this.
+    warnings.filterwarnings("ignore", "IProgress not found")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 
