@@ -27,11 +27,18 @@ ENTRY_POINT_GROUP = "esci_mlops.kinds"
 
 
 def make_scorer(name: str, settings: Mapping[str, Any]) -> Scorer:
-    """The scorer of a system. Every error names the system."""
-    kind = str(settings.get("kind"))
-    scorer_type: type[Scorer] = (
-        resolve_name(f"{__package__}.{KINDS[kind]}") if kind in KINDS else _installed(name, kind)
-    )
+    """The scorer of a system. Its `kind` is a name, or a subclass of `Scorer`.
+
+    Every error names the system.
+    """
+    kind = settings.get("kind")
+    if isinstance(kind, type):
+        scorer_type = _checked(name, kind)
+        settings = {**settings, "kind": f"{kind.__module__}:{kind.__qualname__}"}
+    elif str(kind) in KINDS:
+        scorer_type = resolve_name(f"{__package__}.{KINDS[str(kind)]}")
+    else:
+        scorer_type = _checked(name, _installed(name, str(kind)))
     if kind == "function":  # Nothing else tells two lambdas of one version apart.
         settings = {"name": name, **settings}
     checked = validated(scorer_type.settings_type, settings, name)
@@ -41,19 +48,22 @@ def make_scorer(name: str, settings: Mapping[str, Any]) -> Scorer:
         raise UserError(f"{name}: {error}") from error
 
 
-def _installed(name: str, kind: str) -> type[Scorer]:
+def _installed(name: str, kind: str) -> Any:
     """A kind that another package brings."""
     installed = entry_points(group=ENTRY_POINT_GROUP)
     if kind not in installed.names:
         raise UserError(f"{name}: {unknown('kind', kind, [*KINDS, *sorted(installed.names)])}")
     entry = installed[kind]
     try:
-        found = entry.load()
+        return entry.load()
     except Exception as error:
         raise UserError(
             f"{name}: The kind {kind!r} cannot be imported from {entry.value} "
             f"({type(error).__name__}: {error}). Check the package that brings it."
         ) from error
+
+
+def _checked(name: str, found: Any) -> type[Scorer]:
     if not (isinstance(found, type) and issubclass(found, Scorer)) or found.__abstractmethods__:
-        raise UserError(f"{name}: {entry.value} must be a `Scorer` that defines `answer`.")
+        raise UserError(f"{name}: {found!r} must be a `Scorer` that defines `answer`.")
     return found

@@ -190,7 +190,9 @@ class Planner:
             if system.stages:
                 raise UserError(f"{name} is a cascade, so it cannot be a stage of another one.")
             # Systems that differ only in depth share one loaded model.
-            same = repr([system.settings, system.fields])
+            code = filter(callable, system.settings.values())
+            # Two callable objects, such as two models, can print alike.
+            same = repr([system.settings, system.fields, [*map(id, code)]])
             if same not in self._alike:
                 self._alike[same] = resolve(
                     name, system, self._store, bool(self._lineup.ray_address)

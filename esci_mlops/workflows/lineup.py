@@ -17,7 +17,7 @@ from esci_mlops.core.pairs import NO_LOCALE
 from esci_mlops.core.records import Names, Record, split_names
 from esci_mlops.core.runs import MAIN
 from esci_mlops.core.tokens import language_of
-from esci_mlops.core.usage import Prices
+from esci_mlops.core.usage import Prices, Tariff
 
 CONDITIONS = (MAIN, "reversed", "shuffled", "resend-1", "resend-2")
 _MOST_VARIANTS = 100
@@ -28,7 +28,7 @@ Entries = dict[str, dict[str, Any]]
 # These describe a preset's own model, and would mislead for another one.
 _FACTS_OF_THE_MODEL = ("revision", "gpu_memory_gb", "seconds_per_pair")
 # Likewise for its vendor: the budget would count another's bills at this price.
-_FACTS_OF_THE_VENDOR = ("usd_per_million_tokens", "reports_version")
+_FACTS_OF_THE_VENDOR = (*vars(Tariff()), "requests_per_second", "reports_version")
 
 
 def _among(what: str, known: Any) -> AfterValidator:
@@ -107,12 +107,13 @@ def covers(locales: tuple[str, ...], locale: str) -> bool:
 
 
 def entries_of(written: Any, where: str) -> Entries:
-    """Names, or each name with its settings. In Python, a function can stand for those."""
+    """Names, or each name with its settings. In Python, a function or a `Scorer` class can
+    stand for those."""
     listed = split_names(written or {})
     if isinstance(listed, list | tuple) and all(isinstance(name, str) for name in listed):
         listed = dict.fromkeys(listed)
     if isinstance(listed, Mapping):
-        listed = {n: {"function": e} if callable(e) else e or {} for n, e in listed.items()}
+        listed = {name: _as_settings(entry) for name, entry in listed.items()}
     if not isinstance(listed, dict) or not all(isinstance(e, Mapping) for e in listed.values()):
         raise UserError(
             f"{where}: write each system as `name: {{}}` or `name: {{setting: value}}`."
@@ -121,6 +122,12 @@ def entries_of(written: Any, where: str) -> Entries:
         str(name): ({"kind": "function"} if "function" in entry else {}) | dict(entry)
         for name, entry in listed.items()
     }
+
+
+def _as_settings(entry: Any) -> Any:
+    if callable(entry):
+        return {"kind" if isinstance(entry, type) else "function": entry}
+    return entry or {}
 
 
 def systems_of(

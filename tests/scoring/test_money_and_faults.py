@@ -13,6 +13,7 @@ import pytest
 import tenacity
 
 from esci_mlops._plumbing import pacing
+from esci_mlops.workflows.lineup import Lineup
 from tests.support.app import command_line, free_port, wait_until, write_plan
 from tests.support.service import KEY, decide
 from tests.support.tables import small_shop
@@ -295,6 +296,25 @@ def test_a_price_per_search_is_counted_without_any_usage(app, service):
     run = app.run(system="ours").data
     assert (run.metrics["usd_per_1k_queries"], "cost" in run.tags) == (pytest.approx(2), False)
     assert app.launch().data.metrics["spent_usd"] == pytest.approx(4 * 0.002)
+
+
+def test_a_cascades_stage_is_asked_only_its_own_designs(app, service):
+    cascade = {"kind": "cascade", "top_k": 2}
+    systems = {
+        "jev": service.system(designs=["yes-no"]),
+        "after": cascade | {"first": "bm25", "second": "jev"},
+        "before": cascade | {"first": "jev", "second": "bm25"},
+    }
+    app("score", "--plan", write_plan(data=small_shop(queries=2), systems=systems))
+    assert {request["questions"]["relevance"]["type"] for request in service.requests} == {"noul"}
+
+
+def test_a_vendors_price_does_not_follow_its_preset_to_another_host():
+    moved = {"url": "http://gpu-box/v2/rerank", "api_key_env": None, "gpus": 1}
+    assert (
+        "usd_per_1k_searches"
+        not in Lineup.of({"cohere-rerank": moved}).systems["cohere-rerank"].settings
+    )
 
 
 def test_a_damaged_file_of_answers_is_left_alone_and_nothing_is_paid(app, service, plan):

@@ -1,6 +1,5 @@
 """Systems that users bring: a plain function, and a kind from another package."""
 
-import json
 import math
 import sys
 from pathlib import Path
@@ -8,9 +7,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+import esci_mlops
 from esci_mlops.core.errors import UserError
-from esci_mlops.core.usage import Prices
-from esci_mlops.scoring import Answerer, Budget, Job, cost_metrics
 from esci_mlops.systems import NONE, Pair, make_scorer
 from esci_mlops.systems.testing import check_contract
 from tests.support.app import write_plan
@@ -82,46 +80,53 @@ def test_the_contract_names_what_a_kind_gets_wrong(installed):
         make_scorer("ours", {"kind": "shortist"})
 
 
-def predicted(name, texts, **settings):
-    rows = [(query, text) for query in ("a", "b") for text in texts]
-    pairs = pd.DataFrame(rows, columns=["query", "product_text"])
-    pairs = pairs.assign(
-        query_id=pairs["query"], product_id=pairs["product_text"], pair_id=pairs.index, label="E"
-    )
-    scorer = make_scorer(name, {"kind": "function", **settings})
-    answerer = Answerer(Budget(1))
-    table, receipts = answerer.predict(Job(name, NONE, "us", "main", pairs, scorer, {}))
-    answerer.close()
-    json.dumps(scorer.settings.model_dump(mode="json"))
-    prices = Prices(usd_per_gpu_hour=1, usd_per_core_hour=1)
-    return list(table["score"]), cost_metrics(receipts, 2, prices)
+def scored(systems, titles=("x", "yy")):
+    """Each system's metrics, for two queries that have these products."""
+    rows = [(query, title, title, "IE"[len(title) - 1]) for query in "ab" for title in titles]
+    data = pd.DataFrame(rows, columns=["query", "product_id", "title", "label"])
+    return {r.key.system: r.metrics for r in esci_mlops.score(data=data, systems=systems).records}
 
 
-def test_a_function_is_timed_and_costed_and_is_kept_only_under_a_version():
-    calls = []
+class Lengths:
+    """Like a model, it prints the same whatever its weights."""
 
-    def lengths(query, texts):
-        calls.append((query, texts))
-        return [len(text) for text in texts]
+    def __init__(self, weight=1):
+        self.weight, self.calls = weight, []
 
-    scores, metrics = predicted("mine", ["x", "yy"], function=lengths)
-    assert (scores, sorted(calls)) == ([1, 2, 1, 2], [("a", ["x", "yy"]), ("b", ["x", "yy"])])
-    assert min(metrics["latency_p95_ms"], metrics["usd_per_1k_queries"]) > 0
-    assert not Path("home").exists()
+    def __call__(self, query, texts):
+        self.calls.append((query, texts))
+        return [self.weight * len(text) for text in texts]
 
-    for name, texts, version, asked in [
-        ("mine", ["x", "yy"], None, 2),
+    def __repr__(self):
+        return "Lengths()"
+
+
+def test_functions_and_classes_are_timed_costed_and_told_apart(app, installed):
+    longest = Lengths()
+    top = {"kind": "cascade", "first": "longest", "second": "class", "top_k": 1}
+    systems = {"longest": longest, "shortest": Lengths(-1), "class": installed.Shortest, "top": top}
+    runs = scored(systems)
+    assert [runs[name]["mrr"] for name in systems] == [1, 0.5, 0.5, 1]
+    assert sorted(longest.calls) == [("a", ["x", "yy"])] * 2 + [("b", ["x", "yy"])] * 2
+    assert all(min(one["latency_p95_ms"], one["usd_per_1k_queries"]) > 0 for one in runs.values())
+    assert not Path("home/answers.db").exists()
+    with pytest.raises(UserError, match="must be a `Scorer`"):
+        scored({"mine": Lengths})
+
+
+def test_a_function_is_kept_for_the_same_name_version_and_list(app):
+    function = Lengths()
+    for name, titles, version, asked in [
         ("mine", ["x", "yy"], 1, 2),
         ("mine", ["x", "yy"], 1, 0),
         ("mine", ["x", "yy"], 2, 2),
-        ("mine", ["x"], 1, 2),
+        ("mine", ["x", "yy", "z"], 1, 2),
         ("other", ["x", "yy"], 1, 2),
     ]:
-        calls.clear()
-        _, metrics = predicted(
-            name, texts, function=lengths, version=version, usd_per_1k_searches=3
-        )
-        assert (len(calls), metrics["usd_per_1k_queries"]) == (asked, pytest.approx(3))
+        function.calls.clear()
+        settings = {"function": function, "version": version, "usd_per_1k_searches": 3}
+        cost = scored({name: settings}, titles)[name]["usd_per_1k_queries"]
+        assert (len(function.calls), cost) == (asked, pytest.approx(3))
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,9 @@ _ATTEMPTS = 4
 def on_cluster(scorer: Scorer) -> Scorer:
     """Only models on a device move. An endpoint has its own machines."""
     on_device = {"model", "device", "precision"} <= type(scorer.settings).model_fields.keys()
-    return _Replicated(scorer) if on_device and scorer.identity and not scorer.remote else scorer
+    named = ":" not in scorer.settings.kind  # A worker cannot look up a class that was handed in.
+    moves = on_device and named and scorer.identity and not scorer.remote
+    return _Replicated(scorer) if moves else scorer
 
 
 class _Replicated(Scorer):
