@@ -1,7 +1,7 @@
 """From a `first_stage` setting to the results that systems will re-order."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import pandas as pd
 from pydantic import PlainSerializer, PlainValidator, PositiveInt, TypeAdapter
@@ -13,7 +13,16 @@ from esci_mlops.core.predictions import as_placed
 from esci_mlops.core.records import Record
 from esci_mlops.core.runs import FIRST_STAGE, PRODUCTION, RETRIEVED, Run, RunKey, RunRecord
 from esci_mlops.core.wording import counted
-from esci_mlops.data import DataSpec, Headers, RankingSpec, Source, read_ranking, with_results
+from esci_mlops.data import (
+    DataSpec,
+    Headers,
+    OrderBy,
+    RankGaps,
+    RankingSpec,
+    Source,
+    read_ranking,
+    with_results,
+)
 from esci_mlops.retrieval import (
     CatalogueSearchSettings,
     EngineSettings,
@@ -50,13 +59,14 @@ class FirstStageSpec(Record):
     """
     Attributes:
         depth: How many of its results a system re-orders. The rest keep their order behind them.
-        prediction_columns, order_by: How to read a file of results, as `import` would.
+        prediction_columns, order_by, rank_gaps: How to read a file of results, as `import` would.
     """
 
     first_stage: _Stage = None
     depth: PositiveInt = 30
     prediction_columns: Headers = {}
-    order_by: Literal["score", "rank"] | None = None
+    order_by: OrderBy | None = None
+    rank_gaps: RankGaps = "keep"
 
     @property
     def is_given(self) -> bool:
@@ -98,8 +108,8 @@ def with_first_stage(
     elif str(given).startswith(_STORED):
         collection = searching.stored(store, str(given).removeprefix(_STORED))
     else:
-        reading = spec.model_dump(include={"prediction_columns", "order_by"})
-        ranking = RankingSpec(predictions=given, design="none", **reading)
+        reading = spec.model_dump(include={"prediction_columns", "order_by", "rank_gaps"})
+        ranking = RankingSpec(predictions=given, design="none", encoding=data.encoding, **reading)
         file = read_ranking(ranking, collection, None if data.catalog else data)
         results = file.table[file.table["is_known"]]
         collection = collection.noting(*file.notes)

@@ -1,7 +1,7 @@
 """Reading what a plan's systems are to rank."""
 
 from esci_mlops.core.collection import Collection
-from esci_mlops.data import load_collection
+from esci_mlops.data import load_collection, require_rankable_pool
 from esci_mlops.store import Store
 from esci_mlops.workflows._first_stage import with_first_stage
 from esci_mlops.workflows.plans import Plan
@@ -12,4 +12,6 @@ def collection_for(plan: Plan, store: Store, fresh: bool = False, send: bool = T
     """With a first stage, only its results need product text."""
     data, stage = plan.data.keeping(own_fields(plan.lineup, store)), plan.first_stage
     collection = load_collection(data, text_needed=not stage.is_given)
-    return with_first_stage(collection, stage, data, store, plan.lineup, fresh, send)
+    collection = with_first_stage(collection, stage, data, store, plan.lineup, fresh, send)
+    require_rankable_pool(collection)
+    return collection

@@ -29,7 +29,7 @@ class Products:
             text = described(self._catalog, template_of(self._catalog, spec), spec)["product_text"]
             rows = rows.assign(product_text=text)
         key = ["product_id"]
-        if "locale" in rows and list(collection.judgements.by_locale) != [NO_LOCALE]:
+        if "locale" in rows and (collection.queries["locale"] != NO_LOCALE).any():
             key, rows = ["locale", *key], rows.assign(locale=rows["locale"].str.lower())
         useless = rows.duplicated(key) | (rows["product_id"] == "")
         self.texts = rows[[*key, "product_text"]]
@@ -56,7 +56,7 @@ def under_judged_ids(results: pd.DataFrame, collection: Collection, remedy: str)
     ids = composed(results["product_id"])
     found = set(ids.unique().tolist())
     example = lookalike(set(spelling), found)
-    if found and found.isdisjoint(spelling):
+    if found and spelling and found.isdisjoint(spelling):
         example = example or (judged.iloc[0], ids.iloc[0])
     if example:
         raise UserError(
