@@ -55,7 +55,7 @@ class Endpoint(Backend):
 
     remote = True
     unbillable = "usd_per_1k_searches"
-    too_large = "The request is too large for the server. Lower `max_chars=`."
+    too_large = "The request is too large for the server. Send less text with `fields=`."
 
     def __init__(
         self, settings: EndpointSettings, options: Mapping[str, Any] | None = None

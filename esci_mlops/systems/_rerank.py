@@ -54,7 +54,7 @@ class _RerankEndpoint(Endpoint):
     unbillable = "usd_per_million_output_tokens"
     too_large = (
         "The request holds too many documents or too much text for this server. Lower "
-        "`documents_per_request`, or shorten the texts with `max_chars=`."
+        "`documents_per_request`, or send less text with `fields=`."
     )
 
 
