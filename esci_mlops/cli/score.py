@@ -25,7 +25,7 @@ from esci_mlops.cli._options import (
     help="The most that this command may pay vendors.  [default: 5]",
 )
 @switch("--dry-run", "Estimate each run, and send nothing.")
-@switch("--fresh", "Reuse no earlier answer.")
+@switch("--fresh", "Ask everything again. If it is interrupted, the same command resumes.")
 @switch("--trust-remote-code", "Let Clef run the code that is released with its weights.")
 @click.option("--ray-address", metavar="HOST:PORT", help="Run the models on this Ray cluster.")
 def command(**options: Any) -> None:

@@ -39,7 +39,7 @@ def score(
     Args:
         budget_usd: The most that this launch may pay vendors.
         dry_run: Only estimate each run, and send nothing.
-        fresh: Reuse no earlier answer.
+        fresh: Ask everything again. If that is interrupted, the same call resumes it.
 
     Raises:
         IncompleteError: Some runs did not finish. Its `done` holds the others.
