@@ -21,6 +21,8 @@ FIRST_STAGE = "first-stage"
 # Values of the tag `ranks`: the two sorts of run.
 POOL = "the judged pool"
 RETRIEVED = "retrieved products"
+# The tag of a run that the study's authors released.
+RELEASED = "released"
 
 # Settings that say how fast, where or at what price, and not what is asked of which model.
 _OPERATIONAL = {

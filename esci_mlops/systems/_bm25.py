@@ -10,7 +10,6 @@ from rank_bm25 import BM25Okapi
 from scipy import sparse
 
 from esci_mlops.core.designs import Design
-from esci_mlops.core.errors import UserError
 from esci_mlops.core.pairs import NO_LOCALE
 from esci_mlops.core.term_counts import count_matrix, term_counts, tokenized
 from esci_mlops.core.text import Pair
@@ -57,9 +56,7 @@ class Bm25(Scorer):
     scope = "locale"
 
     def in_locale(self, locale: str) -> "Bm25":
-        language = self.settings.language or locale
-        if self.settings.tokens == "language" and language == NO_LOCALE:
-            raise UserError("The data has no locale to take stems from. Set it, as `language: en`.")
+        language = self.settings.language or ("en" if locale == NO_LOCALE else locale)
         return Bm25(self.settings.model_copy(update={"language": language}))
 
     def answer(self, pairs: Sequence[Pair], design: Design) -> Answers:

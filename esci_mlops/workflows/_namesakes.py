@@ -11,6 +11,7 @@ from esci_mlops.core.runs import (
     POOL,
     PREVIOUS,
     PRODUCTION,
+    RELEASED,
     Run,
     RunRecord,
     deciding_settings,
@@ -25,6 +26,7 @@ def told_apart(runs: list[Run], left_out: LeftOut, keep_all: bool = False) -> li
     Args:
         keep_all: The user named these runs, so none is dropped as out of date.
     """
+    runs = _beside_reruns(runs)
     if not keep_all:
         runs = _current(runs, left_out)
     runs = _by_settings(_by_first_stage(runs))
@@ -34,6 +36,17 @@ def told_apart(runs: list[Run], left_out: LeftOut, keep_all: bool = False) -> li
     counts = Counter(run.key for run in runs)
     return [
         _named(r, f"{r.key.system}#{r.record.id[:8]}") if counts[r.key] > 1 else r for r in runs
+    ]
+
+
+def _beside_reruns(runs: list[Run]) -> list[Run]:
+    """The authors' own run of a system gives up its name to a rerun."""
+    rerun = {run.key.system for run in runs if RELEASED not in run.record.tags}
+    return [
+        _named(run, f"{run.key.system}-{RELEASED}")
+        if RELEASED in run.record.tags and run.key.system in rerun
+        else run
+        for run in runs
     ]
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from esci_mlops._plumbing.store_address import without_password
 from esci_mlops.core.collection import Collection
 from esci_mlops.core.errors import UserError
-from esci_mlops.core.runs import PREVIOUS, Run, RunRecord
+from esci_mlops.core.runs import PREVIOUS, RELEASED, Run, RunRecord
 from esci_mlops.core.wording import counted
 from esci_mlops.data import DataSpec, read_collection
 from esci_mlops.store import Store, records_of, stored_records
@@ -43,9 +43,9 @@ def latest_runs(store: Store, spec: DataSpec, references: Sequence[str] = ()) ->
     chosen: dict[tuple[object, ...], RunRecord] = {}
     left_out = []
     for run in records:
-        if (run.key, run.first_stage) in chosen and run.key.system in earlier:
+        if _slot(run) in chosen and run.key.system in earlier:
             run = run.named(run.key.system + PREVIOUS)
-        later = chosen.get((run.key, run.first_stage))
+        later = chosen.get(_slot(run))
         if later and later.tags["data"] == run.tags["data"]:
             left_out.append(("replaced by a later one", run))
         elif not stored.is_on_this_data(run):
@@ -55,7 +55,7 @@ def latest_runs(store: Store, spec: DataSpec, references: Sequence[str] = ()) ->
         elif later:
             left_out.append(("replaced by a later one", run))
         else:
-            chosen[run.key, run.first_stage] = run
+            chosen[_slot(run)] = run
     if not chosen:
         raise UserError(
             f"No finished run is on {stored.name} as it is read here. Score it first, or give "
@@ -65,6 +65,11 @@ def latest_runs(store: Store, spec: DataSpec, references: Sequence[str] = ()) ->
     runs = _without_trials(runs, collection, left_out)
     runs = told_apart(runs, left_out)
     return Selection(collection, runs, _summarised(left_out))
+
+
+def _slot(run: RunRecord) -> tuple[object, ...]:
+    """A run replaces the earlier ones of its slot. A rerun of the study replaces none of theirs."""
+    return run.key, run.first_stage, RELEASED in run.tags
 
 
 def named_runs(store: Store, run_ids: Sequence[str], spec: DataSpec) -> Selection:

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache, partial
 
+import numpy as np
 import pandas as pd
 
 from esci_mlops.core.candidates import Candidates
@@ -78,13 +79,14 @@ def _has_become(then: Collection, now: Collection, locale: str) -> bool:
     """Whether one collection is the other, grown, corrected or sampled anew. Another shop's can
     have the same queries and ids, but not the same products behind them."""
     theirs = then.judged[then.judged["locale"] == locale]
-    theirs = _renumbered(theirs, _renumbering(then, now))
+    theirs = _by_example(_renumbered(theirs, _renumbering(then, now)), then, now)
     rows = rows_in(now.judged, theirs, PAIR_KEY)
     titles = pd.DataFrame(
         {"now": looked_up(now.judged["title"], rows), "then": theirs["title"].array}
     )
     titles = titles[(titles != "").all(axis=1)]
-    if not (rows >= 0).any() or (titles["now"] != titles["then"]).mean() > 0.5:
+    retitled = (titles["now"] != titles["then"]).mean() > 0.5 and not _both_esci(then, now)
+    if retitled or not (rows >= 0).any():
         return False
     kept = (
         theirs.loc[rows >= 0, "query_id"].nunique()
@@ -96,8 +98,24 @@ def _has_become(then: Collection, now: Collection, locale: str) -> bool:
 def _renumbering(then: Collection, now: Collection) -> pd.DataFrame:
     """Each earlier query that is still known, with its `new_id`."""
     rows = same_queries(now.queries, then.queries)
+    if _both_esci(then, now):
+        rows = np.where(rows >= 0, rows, rows_in(now.queries, then.queries, QUERY_KEY))
     ids = then.queries[QUERY_KEY].assign(new_id=looked_up(now.queries["query_id"], rows))
     return ids[rows >= 0].drop_duplicates(["locale", "new_id"]).reset_index(drop=True)
+
+
+def _both_esci(then: Collection, now: Collection) -> bool:
+    return then is not now and then.is_the_papers and now.is_the_papers
+
+
+def _by_example(table: pd.DataFrame, then: Collection, now: Collection) -> pd.DataFrame:
+    """The study's released files have no product ids or titles, but ESCI's own example ids."""
+    if not _both_esci(then, now):
+        return table
+    judged = now.judgements.table
+    rows = rows_in(judged, table, ["query_id", "pair_id"])
+    ids = looked_up(judged["product_id"], rows).set_axis(table.index)
+    return table.assign(product_id=ids.where(rows >= 0, table["product_id"]))
 
 
 def _renumbered(table: pd.DataFrame, ids: pd.DataFrame) -> pd.DataFrame:
@@ -133,6 +151,7 @@ def _adopted(
     ids = ids[(ids["locale"] == locale) & ids["query_id"].isin(asked)]
     if len(ids) < len(asked) or (ids["query_id"] != ids["new_id"]).any():
         predictions = _renumbered(predictions.assign(locale=locale), ids).drop(columns="locale")
+    predictions = _by_example(predictions, then, now)
     judged = now.judgements.by_locale[locale]
     if predictions[ID_COLUMNS].equals(judged[ID_COLUMNS]):
         # Ids take most of a run's memory, and the judgements already hold them.

@@ -2,9 +2,10 @@
 made."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal, Unpack
+from typing import Unpack
 
 import pandas as pd
 
@@ -18,20 +19,21 @@ from esci_mlops.core.runs import ADDED_AFTERWARDS, IMPORTED, POOL, RETRIEVED, Ru
 from esci_mlops.core.wording import counted
 from esci_mlops.data import (
     DataSpec,
+    OrderBy,
+    RankGaps,
     RankingSpec,
     load_collection,
     located,
     read_ranking,
-    study_files,
     with_results,
 )
-from esci_mlops.paper.released import released_files, released_runs
-from esci_mlops.store import freeze_in_force
+from esci_mlops.paper.files import released_files, released_root
+from esci_mlops.store import OpenRun, Store, freeze_in_force
 from esci_mlops.workflows._command import command, plan_and_store
+from esci_mlops.workflows._released import Imported, released_imports
 from esci_mlops.workflows._run_log import RunLog
-from esci_mlops.workflows.lineup import Lineup
 from esci_mlops.workflows.options import DataOptions, Table
-from esci_mlops.workflows.plans import DEFAULT_PLAN
+from esci_mlops.workflows.plans import DEFAULT_PLAN, Plan
 from esci_mlops.workflows.results import Runs
 
 
@@ -41,7 +43,8 @@ def import_(
     *,
     name: str | None = None,
     prediction_columns: Mapping[str, str] | None = None,
-    order_by: Literal["score", "rank"] | None = None,
+    order_by: OrderBy | None = None,
+    rank_gaps: RankGaps = "keep",
     design: str | None = None,
     judged_only: bool = False,
     usd_per_1k_queries: float | None = None,
@@ -53,63 +56,72 @@ def import_(
         "name": name,
         "prediction_columns": prediction_columns,
         "order_by": order_by,
+        "rank_gaps": rank_gaps,
         "design": design,
         "judged_only": judged_only,
         "usd_per_1k_queries": usd_per_1k_queries,
     }
     spec = validated(RankingSpec, {k: v for k, v in own.items() if v is not None}, "Options")
     source = located(spec.predictions)
-    folder = source if isinstance(source, Path) and source.is_dir() else None
-    if (
-        folder
-        and study_files(folder)
-        and options.get("plan") is None
-        and options.get("data") is None
-    ):
-        options["data"] = folder
+    files = released_files(source) if isinstance(source, Path) else []
+    if files and options.get("plan") is None and options.get("data") is None:
+        options["data"] = released_root(Path(str(source))) or "demo"
     plan, store = plan_and_store(options, DEFAULT_PLAN)
-    collection = load_collection(plan.data, text_needed=False)
-    tell(collection.describe())
-    notes: list[str] = []
-    if isinstance(source, Path) and (files := released_files(source)):
-        runs = _released(files, spec, collection, plan.lineup, notes)
-    elif folder:
+    if files:
+        _refuse_settings(spec)
+        first, *others = released_imports(files, plan, Path(str(source)))
+    elif isinstance(source, Path) and source.is_dir():
         raise UserError(
-            f"{folder} is a folder without "
+            f"{source} is a folder without "
             "results/main/raw/<model>/esci_<locale>/<condition>.jsonl. "
             "Give the study's released folder, or one file of results."
         )
     else:
-        collection, runs = _of_a_file(spec, collection, plan.data, notes)
-    runs = [_with_gaps(run, collection, notes) for run in runs]
-    tell("\n  ".join([f"Predictions {source.name}", *notes]))
+        notes: list[str] = []
+        collection = load_collection(plan.data, text_needed=False)
+        first, others = Imported(*_of_a_file(spec, collection, plan.data, notes), notes), []
+
+    def launched(imported: Imported) -> AbstractContextManager[OpenRun]:
+        params = {"data": imported.collection.source, "predictions": str(source)}
+        return store.launch("import", params)
+
+    with launched(first) as launch:
+        # `compare` takes the data of the latest run, so the first one's runs come last.
+        for other in others:
+            with launched(other) as its_launch:
+                _log(other, its_launch, spec, plan, store)
+        records = _log(first, launch, spec, plan, store)
+    measures = list(dict.fromkeys([*plan.yardstick.measure, NDCG_AT_10, MRR]))
+    return Runs(store, launch.id, records, measures)
+
+
+def _log(
+    imported: Imported, launch: OpenRun, spec: RankingSpec, plan: Plan, store: Store
+) -> list[RunRecord]:
+    collection, notes = imported.collection, imported.notes
+    runs = [_with_gaps(run, collection, notes) for run in imported.runs]
+    tell(collection.describe())
+    tell("\n  ".join([f"Predictions {located(spec.predictions).name}", *notes]))
     tags = {
         "references": list(plan.lineup.references) or None,
         "for_comparing": plan.for_comparing or None,
     }
+    if first_stage := next(filter(None, (run.record.first_stage for run in runs)), None):
+        tags["references"] = [first_stage]
     if freeze := freeze_in_force(store, collection.data_sha256.values()):
         tags |= {"freeze": freeze.id, "freeze_status": ADDED_AFTERWARDS}
-    with store.launch("import", {"data": collection.source, "predictions": str(source)}) as launch:
-        log = RunLog(store, launch, collection, plan.yardstick, tags)
-        launch.log_json("imported.json", {"options": spec.model_dump(mode="json"), "notes": notes})
-        for run in runs:
-            log.log(run)
-    measures = list(dict.fromkeys([*plan.yardstick.measure, NDCG_AT_10, MRR]))
-    return Runs(store, launch.id, [run.record for run in log.finished], measures)
+    log = RunLog(store, launch, collection, plan.yardstick, tags)
+    launch.log_json("imported.json", {"options": spec.model_dump(mode="json"), "notes": notes})
+    for run in runs:
+        log.log(run)
+    return [run.record for run in log.finished]
 
 
-def _released(
-    files: list[Path], spec: RankingSpec, collection: Collection, lineup: Lineup, notes: list[str]
-) -> list[Run]:
+def _refuse_settings(spec: RankingSpec) -> None:
     if given := sorted(spec.model_dump(exclude_defaults=True).keys() - {"predictions"}):
         raise UserError(
             f"`{given[0]}=` does not apply here: the released files settle that. Leave it out."
         )
-    systems = {
-        name: one.settings | one.model_dump(exclude={"settings"})
-        for name, one in lineup.systems.items()
-    }
-    return released_runs(files, collection, systems, lineup.prices, notes)
 
 
 def _of_a_file(
@@ -118,7 +130,7 @@ def _of_a_file(
     """Every result is kept, judged or not, so that new labels need no second import."""
     if data.candidates:  # Otherwise, judged products outside the sample would count as irrelevant.
         spec = spec.model_copy(update={"judged_only": True})
-    file = read_ranking(spec, collection)
+    file = read_ranking(spec.model_copy(update={"encoding": data.encoding}), collection)
     notes += file.notes
     collection = with_results(collection, file.table, file.name, data)
     results, runs = collection.candidates, []
@@ -138,7 +150,9 @@ def _of_a_file(
         predictions = pairs[ID_COLUMNS].join(own[values + ["place"] * file.is_ordered])
         of_the_pool = pairs[pairs["query_id"].isin(pool["query_id"].unique())]
         is_the_pool = len(of_the_pool) == len(pool) and (rows_in(pool, of_the_pool) >= 0).all()
-        tags = {"ranks": POOL if is_the_pool else RETRIEVED}
+        places = own.groupby("query_id")["place"]
+        has_gaps = (places.max() > places.size()).any()
+        tags = {"ranks": POOL if is_the_pool and not has_gaps else RETRIEVED}
         record = RunRecord(RunKey(file.name, file.design.name, locale), params, tags, metrics)
         asked = results.queries.loc[results.queries["locale"] == locale, "query_id"]
         runs.append(Run(record, predictions, pd.Index(asked)))
@@ -146,6 +160,8 @@ def _of_a_file(
 
 
 def _with_gaps(run: Run, collection: Collection, notes: list[str]) -> Run:
+    if run.record.first_stage:  # Its first stage has the same gaps.
+        return run
     judged = collection.judgements.by_locale[run.key.locale]
     judged = judged[judged["query_id"].isin(run.queries)]
     results = run.predictions[run.predictions["query_id"].isin(judged["query_id"].unique())]

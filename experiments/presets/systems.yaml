@@ -155,9 +155,21 @@ qwen-reranker: &qwen-reranker
   revision: 22e683669bc0f0bd69640a1354a6d0aebcfeede5
   gpu_memory_gb: 12
   seconds_per_pair: 0.003
-qwen-reranker-8b:
+qwen-reranker-8b: &qwen-reranker-8b
   <<: *qwen-reranker
   model: Qwen/Qwen3-Reranker-8B
   revision: 77d193c791ed757ca307ee72715aa132723da912
   gpu_memory_gb: 23
   seconds_per_pair: 0.0055
+# The authors' two other instructions: the model card's, and ESCI's definition of Exact.
+qwen-reranker-default:
+  <<: *qwen-reranker
+  instruction: &default Given a web search query, retrieve relevant passages that answer the query
+qwen-reranker-esci:
+  <<: *qwen-reranker
+  instruction: &esci >-
+    Given an e-commerce shopping query, judge whether the product is an exact match: it is relevant
+    to the query and satisfies all of the query's specifications (e.g. product type, brand, size,
+    color, quantity)
+qwen-reranker-8b-default: {<<: *qwen-reranker-8b, instruction: *default}
+qwen-reranker-8b-esci: {<<: *qwen-reranker-8b, instruction: *esci}

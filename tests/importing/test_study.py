@@ -7,7 +7,9 @@ import pytest
 from sklearn.metrics import ndcg_score
 
 from esci_mlops.core.errors import UserError
-from esci_mlops.paper.released import released_files, released_runs
+from esci_mlops.paper.files import released_files
+from esci_mlops.paper.released import released_runs
+from esci_mlops.workflows._released import released_imports
 from esci_mlops.workflows.plans import load_plan
 from tests.support.guides import commands_of
 from tests.support.released import LABELS, answer, released_folder
@@ -17,16 +19,14 @@ JEV = "study/results/main/raw/jev/esci_us/choice.jsonl"
 GAINS = dict(zip(LABELS, [1, 0.1, 0.01, 0], strict=True))
 
 
-def rankings(path="study", data="study", notes=None):
+def rankings(path="study", data="study"):
     files = released_files(Path(path).absolute())
-    return released_runs(
-        files, load(data), {}, load_plan(None).lineup.prices, [] if notes is None else notes
-    )
+    return list(released_runs(files, load(data), {}, load_plan(None).lineup.prices, []).values())
 
 
 def test_the_documented_commands_give_the_papers_tables(app):
     released_folder()
-    for command in commands_of("importing.md", "The study's released files"):
+    for command in commands_of("study.md", "The study's released files"):
         app(*command)
 
     main = [run for run in app.runs(condition="main") if run.data.tags["system"] != "bm25"]
@@ -83,10 +83,12 @@ def test_the_last_row_without_an_error_counts():
 def test_a_part_of_the_folder_and_files_that_the_study_does_not_report():
     wanted = [("pplx_api", "es", "choice"), ("jev", "us", "choice"), ("newer", "us", "choice")]
     released_folder(wanted=wanted)
-    notes = []
-    keys = [str(one.key) for one in rankings(notes=notes)]
+    keys = [str(one.key) for one in rankings()]
     assert keys == ["jev four-way us", "decider-api four-way es"]
-    assert notes == ["Skipped 1 file of other systems, conditions or data, in newer/esci_us."]
+    imports = released_imports(
+        released_files(Path("study")), load_plan(None, {"data": "study"}), Path()
+    )
+    assert "newer/esci_us" in imports[0].notes[0]
     assert len(rankings(JEV)) == len(rankings("study/results/main/raw/jev")) == 1
     Path("study/data/tasks/esci_es/test.jsonl").rename("test.jsonl")
     assert [one.key.system for one in rankings(data="test.jsonl")] == ["decider-api"]
@@ -94,7 +96,7 @@ def test_a_part_of_the_folder_and_files_that_the_study_does_not_report():
 
 def test_what_is_refused(app):
     released_folder(wanted=[("jev", "us", "choice")])
-    with pytest.raises(UserError, match=r"'esci-\d+' matches none in demo, which has 'us-01"):
+    with pytest.raises(UserError, match=r"'esci-\d+' matches none in demo, which has"):
         rankings(data="demo")
     assert "--name" in app.fails("import", "--predictions=study", "--name=theirs")
     Path("empty").mkdir()

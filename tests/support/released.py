@@ -35,33 +35,42 @@ def answer(pair_id, probabilities, **fields):
 
 def released_folder(folder="study", wanted=None, judged=None):
     """Judged pairs, by default the demo's, and noisy predictions in no fixed order."""
-    generator = np.random.default_rng(0)
     judged = load_collection(DataSpec()).judged if judged is None else judged
-    judged = judged.assign(
-        id=[f"esci-{n}" for n in range(len(judged))], query_id=pd.factorize(judged["query_id"])[0]
-    )
+    if "id" not in judged:
+        ids = [f"esci-{n}" for n in range(len(judged))]
+        judged = judged.assign(id=ids, query_id=pd.factorize(judged["query_id"])[0])
     for locale, pairs in judged.groupby("locale"):
-        lines = json_lines(pairs[["id", "query_id", "query", "product_text", "label"]])
-        write(lines, f"{folder}/data/tasks/esci_{locale}/test.jsonl")
+        write_task(folder, f"esci_{locale}", pairs)
     for model, locale, condition in wanted or files():
-        pairs = judged[judged["locale"] == locale]
-        if condition.startswith(("choice_", "repeat")):
-            pairs = pairs[pairs["query_id"].isin(pairs["query_id"].unique()[:5])]
-        pairs = pairs.sample(frac=1, random_state=generator)
-        options = OPTIONS.get(condition, LABELS)
-        truth = (
-            np.where(pairs["label"] == "exact", "yes", "no")
-            if condition == "noul"
-            else pairs["label"]
-        )
-        weights = generator.random((len(pairs), len(options)))
-        weights += 0.5 * (np.asarray(truth)[:, None] == np.array(options))
-        probabilities = (weights / weights.sum(axis=1, keepdims=True)).round(
-            2 if model == "jev" else 12
-        )
-        rows = [
-            answer(one, dict(zip(options, row, strict=True)), model=model, condition=condition)
-            for one, row in zip(pairs["id"], probabilities.tolist(), strict=True)
-        ]
-        write("".join(rows), f"{folder}/results/main/raw/{model}/esci_{locale}/{condition}.jsonl")
+        write_predictions(f"{folder}/results/main/raw/{model}/esci_{locale}/{condition}.jsonl")
     return Path(folder)
+
+
+def write_task(folder, task, pairs, *further):
+    columns = ["id", "query_id", "query", "product_text", "label", *further]
+    write(json_lines(pairs[columns]), f"{folder}/data/tasks/{task}/test.jsonl")
+
+
+def write_predictions(path):
+    """For the pairs of the task that the path names."""
+    path = Path(path)
+    model, task, condition = path.parts[-3], path.parts[-2], path.stem
+    generator = np.random.default_rng(list(str(path.parts[-5:]).encode()))
+    pairs = pd.read_json(path.parents[5] / f"data/tasks/{task}/test.jsonl", lines=True)
+    if condition.startswith(("choice_", "repeat")):
+        pairs = pairs[pairs["query_id"].isin(pairs["query_id"].unique()[:5])]
+    pairs = pairs.sample(frac=1, random_state=generator)
+    options = OPTIONS.get(condition, LABELS)
+    truth = (
+        np.where(pairs["label"] == "exact", "yes", "no") if condition == "noul" else pairs["label"]
+    )
+    weights = generator.random((len(pairs), len(options)))
+    weights += 0.5 * (np.asarray(truth)[:, None] == np.array(options))
+    probabilities = (weights / weights.sum(axis=1, keepdims=True)).round(
+        2 if model == "jev" else 12
+    )
+    rows = [
+        answer(one, dict(zip(options, row, strict=True)), model=model, condition=condition)
+        for one, row in zip(pairs["id"], probabilities.tolist(), strict=True)
+    ]
+    write("".join(rows), str(path))
