@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from esci_mlops.systems import Scorer as Scorer
     from esci_mlops.workflows.compare import Findings as Findings
     from esci_mlops.workflows.compare import compare as compare
+    from esci_mlops.workflows.export import Export as Export
+    from esci_mlops.workflows.export import export as export
     from esci_mlops.workflows.freeze import freeze as freeze
     from esci_mlops.workflows.import_ import import_ as import_
     from esci_mlops.workflows.promote import Promotion as Promotion
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
     from esci_mlops.workflows.promote import rollback as rollback
     from esci_mlops.workflows.results import Runs as Runs
     from esci_mlops.workflows.score import score as score
+    from esci_mlops.workflows.serve import Server as Server
+    from esci_mlops.workflows.serve import serve as serve
     from esci_mlops.workflows.train import Training as Training
     from esci_mlops.workflows.train import train as train
     from esci_mlops.workflows.ui import ui as ui
@@ -33,11 +37,13 @@ _MODULES = {
     "core.measures": ("Measure",),
     "systems": ("Scorer",),
     "workflows.compare": ("Findings", "compare"),
+    "workflows.export": ("Export", "export"),
     "workflows.freeze": ("freeze",),
     "workflows.import_": ("import_",),
     "workflows.promote": ("Promotion", "promote", "rollback"),
     "workflows.results": ("Runs",),
     "workflows.score": ("score",),
+    "workflows.serve": ("Server", "serve"),
     "workflows.train": ("Training", "train"),
     "workflows.ui": ("ui",),
 }

@@ -91,7 +91,7 @@ class _Routes:
             )
         with self._desk.lanes() as lanes:
             search, reranker = RerankRequest.parse(body), lanes.reranker
-            scoring = asyncio.create_task(lanes.scores(search.pairs(reranker.template)))
+            scoring = asyncio.create_task(lanes.scores(search.pairs(reranker)))
             # A caller that has given up must not keep those behind it waiting.
             leaving = asyncio.ensure_future(request.receive())
             await asyncio.wait([scoring, leaving], return_when=asyncio.FIRST_COMPLETED)

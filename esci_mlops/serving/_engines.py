@@ -24,7 +24,7 @@ class _Step(NamedTuple):
 def endpoint_setup(reranker: Reranker, url: str, has_key: bool) -> str:
     return _for_console(
         [
-            *_ingest(reranker.template, "Both engines"),
+            *_ingest(reranker, "Both engines"),
             *_opensearch_connector(url, has_key),
             *_opensearch_search(reranker.depth),
             *_elasticsearch(url, has_key, reranker.depth),
@@ -52,7 +52,7 @@ def model_setup(reranker: Reranker, archive: str, sha256: str) -> str:
     }
     return _for_console(
         [
-            *_ingest(reranker.template, "OpenSearch"),
+            *_ingest(reranker, "OpenSearch"),
             _Step(
                 "Leave the second setting out if the cluster has ML nodes.",
                 "PUT /_cluster/settings",
@@ -68,11 +68,14 @@ def model_setup(reranker: Reranker, archive: str, sha256: str) -> str:
     )
 
 
-def _ingest(template: TextTemplate, engines: str) -> list[_Step]:
+def _ingest(reranker: Reranker, engines: str) -> list[_Step]:
+    fields = _fields(reranker.template)
+    for field in fields:
+        field["source"] = reranker.sources.get(field["source"], field["source"])
     script = {
         "source": " ".join(files(__package__).joinpath("text.painless").read_text().split()),
         "params": {
-            "fields": _fields(template),
+            "fields": fields,
             "target": FIELD,
             "characters": MAX_CHARACTERS,
             "spaces": _SPACES,
@@ -96,6 +99,12 @@ def _ingest(template: TextTemplate, engines: str) -> list[_Step]:
             {"index.final_pipeline": FIELD},
         ),
         _Step("Fill it for the products that are there.", "POST /INDEX/_update_by_query?refresh"),
+        _Step(
+            f"See that the text holds {', '.join(reranker.template.fields)}. A source that the "
+            "index lacks is left out without a word.",
+            "POST /INDEX/_search",
+            {"size": 3, "_source": [FIELD]},
+        ),
     ]
 
 

@@ -61,9 +61,10 @@ class Export:
 def write_export(reranker: Reranker, folder: Path) -> Export:
     """Nothing reaches the folder unless the check passes."""
     scorer = reranker.scorer
-    if not isinstance(scorer, _Convertible):
+    if reranker.first or not isinstance(scorer, _Convertible):
+        kind = "cascade" if reranker.first else scorer.settings.kind
         raise UserError(
-            f"{reranker.name} is of the kind {scorer.settings.kind}, and only a cross-encoder can "
+            f"{reranker.name} is of the kind {kind}, and only a cross-encoder can "
             "be exported. Put it behind the engine with `serve`."
         )
     _require_ours(folder)

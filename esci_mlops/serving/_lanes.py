@@ -40,8 +40,19 @@ class Lanes:
         self._pacer = Pacer(1, pace.requests_per_second, min(pace.attempts, _ATTEMPTS))
         self._threads = ThreadPoolExecutor(pace.concurrency, "lane")
         self._waiting: SimpleQueue[_Turn] = SimpleQueue()
+        self._first = Lanes(reranker.first) if reranker.first else None
 
     async def scores(self, pairs: Sequence[Pair]) -> Scores:
+        """A cascade's two stages have no common scale, so its scores are ranks, up to 1."""
+        if not self._first:
+            return await self._own_scores(pairs)
+        order = np.argsort(-await self._first.scores(pairs), kind="stable")
+        top = np.sort(order[: self.reranker.top_k])
+        scores = await self._own_scores([pairs[position] for position in top])
+        order[: len(top)] = top[np.argsort(-scores, kind="stable")]
+        return np.asarray(1 - order.argsort() / len(order))
+
+    async def _own_scores(self, pairs: Sequence[Pair]) -> Scores:
         size, at_once = self._turn_size, self.reranker.scorer.pace.concurrency
         parts = [pairs[start : start + size] for start in range(0, len(pairs), size)]
         scores = [np.empty(0)]
@@ -50,6 +61,8 @@ class Lanes:
         return np.concatenate(scores)
 
     def close(self) -> None:
+        if self._first:
+            self._first.close()
         self._threads.shutdown()
         self.reranker.scorer.close()
 

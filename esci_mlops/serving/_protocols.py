@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel, PositiveInt, ValidationError
 
 from esci_mlops.core.errors import UserError
-from esci_mlops.core.text import FINISHED_TEXT, MAX_CHARACTERS, Pair, TextTemplate
+from esci_mlops.core.text import FINISHED_TEXT, MAX_CHARACTERS, Pair
 from esci_mlops.serving._reranker import Reranker, Scores
 from esci_mlops.serving._settings import MAX_DOCUMENTS, MAX_QUERY_CHARACTERS
 
@@ -57,7 +57,8 @@ class RerankRequest(BaseModel):
     def products(self) -> list[Any]:
         return self.documents or self.texts or []
 
-    def pairs(self, template: TextTemplate) -> list[Pair]:
+    def pairs(self, reranker: Reranker) -> list[Pair]:
+        template = reranker.template
         if self.rank_fields and set(self.rank_fields) not in ({"text"}, set(template.fields)):
             raise RefusalError(
                 400, f'This system reads {", ".join(template.fields)}. Leave "rank_fields" out.'
@@ -65,9 +66,13 @@ class RerankRequest(BaseModel):
         pairs = []
         for index, product in enumerate(self.products):
             try:
-                pairs.append(Pair(self.query.strip(), _text(product, template)))
+                pairs.append(Pair(self.query.strip(), _text(product, reranker)))
             except UserError as error:
                 raise RefusalError(400, f"Document {index}: {error}") from None
+        if len(pairs) > 1 and not any(pair.product_text for pair in pairs):
+            raise RefusalError(
+                400, "Every document is empty. Check the names of the fields that make its text."
+            )
         return pairs
 
     def reply(self, reranker: Reranker, scores: Scores) -> Any:
@@ -88,19 +93,19 @@ class RerankRequest(BaseModel):
         return {"id": str(uuid.uuid4()), "model": reranker.version, "results": results, "meta": {}}
 
 
-def _text(product: Any, template: TextTemplate) -> str:
+def _text(product: Any, reranker: Reranker) -> str:
     """Text is taken as finished, and fields are joined by the template."""
+    template = reranker.template
     if isinstance(product, dict):
-        if product.keys() & template.fields or ("title" in product and _is_finished(template)):
+        sources = reranker.sources.items()
+        product = product | {name: product[own] for name, own in sources if own in product}
+        finished = FINISHED_TEXT in template.fields and "title" in product
+        if finished or product.keys() & template.fields:
             return template.text_of(product)
         product = product.get("text")
     if not isinstance(product, str):
         raise UserError(f"Send text, or an object with the fields {', '.join(template.fields)}.")
     return product[:MAX_CHARACTERS]
-
-
-def _is_finished(template: TextTemplate) -> bool:
-    return FINISHED_TEXT in template.fields
 
 
 def _as_object(product: Any) -> Any:

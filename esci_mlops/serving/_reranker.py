@@ -1,6 +1,7 @@
 """A system as it was evaluated: its scorer, its question and its product text."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,8 @@ class Reranker:
     Attributes:
         version: What answers: a registered version's URI, or the system's name.
         depth: How many of the first stage's results it re-ordered when it was evaluated.
+        sources: What the shop calls a field of the template, if not by our name.
+        first: In a cascade, the stage that ranks everything; this one re-orders its `top_k`.
     """
 
     name: str
@@ -27,8 +30,13 @@ class Reranker:
     design: Design
     template: TextTemplate
     depth: int
+    sources: Mapping[str, str] = field(default_factory=dict)
+    first: "Reranker | None" = None
+    top_k: int = 0
 
     def load(self) -> None:
+        if self.first:
+            self.first.load()
         if self.scorer.scope == "locale":
             raise UserError(
                 f"The scores of {self.name} depend on all the pairs that are evaluated, so one "
@@ -38,13 +46,23 @@ class Reranker:
         raise_together(problems, f"{self.name} cannot start:")
         self.scorer.load()
 
+    def close(self) -> None:
+        if self.first:
+            self.first.close()
+        self.scorer.close()
+
     def scores(self, answers: Answers) -> Scores:
         """What a run ranks by."""
         values = answers.values
-        return self.design.expected_value(values) if self.design.options else values[:, 0]
+        if not self.design.options:
+            return values[:, 0]
+        scores = self.design.expected_value(values)
+        return scores.round(9) if self.scorer.rounded else scores  # Noise must not split its ties.
 
     def between_0_and_1(self, scores: Scores) -> Scores:
         """The same order, on the scale that clients expect."""
+        if self.first:
+            return scores
         if gains := [option.value for option in self.design.options]:
             return np.asarray(((scores - min(gains)) / (np.ptp(gains) or 1)).clip(0, 1))
         return np.asarray(np.exp(-np.logaddexp(0, -scores)))

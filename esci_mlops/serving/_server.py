@@ -112,7 +112,7 @@ class Server:
         old = self._desk.current.reranker
         new.load()
         if self._closing.is_set():
-            return new.scorer.close()
+            return new.close()
         self._desk.replace(new)
         tell(f"{new.version} answers now, in place of {old.version}.")
         if new.template.fields != old.template.fields:

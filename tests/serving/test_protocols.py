@@ -98,6 +98,7 @@ def test_fields_go_through_the_template_and_text_is_cut_as_it_was_evaluated():
         ({"query": "a", "documents": [{"name": "Desk"}]}, 400, "title, brand, material"),
         ({"query": "a", "documents": [{"title": {"en": "Desk"}}]}, 400, "'title'"),
         ({"query": "a", "documents": [{"title": "a"}], "rank_fields": ["sku"]}, 400, "rank_fields"),
+        ({"query": "a", "documents": ["", {"title": None}]}, 400, "empty"),
         ({"query": "a" * 1001, "documents": ["a"]}, 413, "1,000"),
         ({"query": "a", "documents": ["a"] * 1001}, 413, "1,000"),
         ([b" " * 2**20] * 9, 413, "8 MB"),

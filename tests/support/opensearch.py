@@ -17,7 +17,14 @@ from tests.support.app import free_port, missing, wait_until
 
 # Where .ci/run installs it. It refuses to run as root, so others must be able to read it.
 PREFIX = Path(os.environ.get("ESCI_MLOPS_TEST_OPENSEARCH", "/opt/esci-mlops-opensearch"))
-_MODULES = ["ingest-common", "lang-mustache", "lang-painless", "rank-eval", "transport-netty4"]
+_MODULES = [
+    "ingest-common",
+    "lang-mustache",
+    "lang-painless",
+    "rank-eval",
+    "reindex",
+    "transport-netty4",
+]
 _QUICK_START = ["-Xms256m", "-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
 _SETTINGS = {
     "discovery.type": "single-node",
