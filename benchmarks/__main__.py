@@ -9,6 +9,7 @@ from esci_mlops.systems import Hosting
 TIMINGS = [
     *["cross_encoder_cpu", "cross_encoder_int8", "cross_encoder_gpu", "readout", "hosted_api"],
     *["training_steps", "bootstraps", "compare_runs", "bm25_scoring", "bm25_retrieval", "commands"],
+    "serving",
 ]
 
 silence_libraries()

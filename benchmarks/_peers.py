@@ -1,13 +1,16 @@
 """The usual ways of running a cross-encoder."""
 
+import shutil
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
+from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
+from esci_mlops._plumbing.environment import home
 from esci_mlops.systems import Pair
 
 Way = Callable[[list[Pair]], NDArray[Any]]
@@ -44,3 +47,15 @@ def predict(model: str, device: str = "cpu", **options: Any) -> Way:
     )
     peer.predict([("a", "b")])
     return lambda pairs: peer.predict(list(map(tuple, pairs)), show_progress_bar=False)
+
+
+def untrained_modernbert() -> str:
+    """ModernBERT-base with a random head, which takes no more or less time than a trained one."""
+    if not (folder := home() / "peers" / "modernbert").exists():
+        name = "answerdotai/ModernBERT-base"
+        torch.manual_seed(0)
+        network = AutoModelForSequenceClassification.from_pretrained(name, num_labels=1)
+        network.save_pretrained(folder)
+        for file in ("tokenizer.json", "tokenizer_config.json"):  # As older versions read them.
+            shutil.copy(hf_hub_download(name, file), folder)
+    return str(folder)

@@ -4,15 +4,9 @@ python -m benchmarks.cross_encoder_cpu
 """
 
 from functools import partial
-from tempfile import TemporaryDirectory
 
-import torch
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
-
-from benchmarks._peers import predict, studys_batching
+from benchmarks._peers import predict, studys_batching, untrained_modernbert
 from benchmarks._timing import MINILM, check_agreement, judged, loaded, pairs_of, race, scored
-
-MODERNBERT = "answerdotai/ModernBERT-base"
 
 
 def compare(title: str, model: str, queries: int, repeats: int) -> None:
@@ -31,9 +25,4 @@ def compare(title: str, model: str, queries: int, repeats: int) -> None:
 if __name__ == "__main__":
     compare("MiniLM, one query", MINILM, queries=1, repeats=5)
     compare("MiniLM", MINILM, queries=25, repeats=1)
-    with TemporaryDirectory() as folder:
-        torch.manual_seed(0)  # Its head is untrained, which takes no more or less time.
-        network = AutoModelForSequenceClassification.from_pretrained(MODERNBERT, num_labels=1)
-        network.save_pretrained(folder)
-        AutoTokenizer.from_pretrained(MODERNBERT).save_pretrained(folder)
-        compare("ModernBERT-base", folder, queries=6, repeats=1)
+    compare("ModernBERT-base", untrained_modernbert(), queries=6, repeats=1)
