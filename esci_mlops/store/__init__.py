@@ -8,6 +8,7 @@ from esci_mlops.store._packaging import register
 from esci_mlops.store._run import OpenRun
 from esci_mlops.store._scored import (
     log_predictions,
+    log_readable_cost,
     records_of,
     scored_run,
     stored_predictions,
@@ -34,6 +35,7 @@ __all__ = [
     "log_collection",
     "log_freeze",
     "log_predictions",
+    "log_readable_cost",
     "record_verdict",
     "records_of",
     "register",

@@ -10,6 +10,7 @@ from urllib.parse import quote, urlencode
 from mlflow.entities import Run
 
 from esci_mlops._plumbing.store_address import is_server, sqlite_file, ui_address
+from esci_mlops.core.measures import NDCG_AT_10, Measure
 from esci_mlops.core.runs import MAIN
 from esci_mlops.store._store import PARENT_TAG, Store
 from esci_mlops.store._views import chart_view, table_view, tag_is
@@ -17,7 +18,6 @@ from esci_mlops.store._views import chart_view, table_view, tag_is
 # Without this, a fresh browser opens on an empty page about generative AI.
 _CLASSIC_VIEW = {"workflowType": "machine_learning"}
 _VIEW_TAG = "mlflow.sharedViewState."
-_DEFAULT_METRIC = "ndcg_at_10"
 _MAIN_RUNS = f"tags.condition = '{MAIN}'"
 
 
@@ -62,7 +62,7 @@ def _views_of_launch(store: Store, address: str, launch_id: str) -> dict[str, st
 
 
 def _metric(run: Run) -> str:
-    return _DEFAULT_METRIC
+    return Measure.parse(run.data.tags.get("measure", NDCG_AT_10)).column
 
 
 def _view_link(store: Store, address: str, key: str, view: dict[str, Any], **mode: str) -> str:

@@ -15,16 +15,22 @@ from pyarrow.parquet import ParquetFile
 from esci_mlops._plumbing.spreadsheets import write_csv
 from esci_mlops.core.collection import Collection
 from esci_mlops.core.errors import UserError
-from esci_mlops.core.runs import IMPORTED, POOL, RETRIEVED, RunKey, RunRecord
+from esci_mlops.core.runs import IMPORTED, POOL, RETRIEVED, Run, RunKey, RunRecord
+from esci_mlops.store._previews import colour, profile, schema, top_results
 from esci_mlops.store._run import OpenRun
 from esci_mlops.store._store import FORMAT, FORMAT_TAG, PARENT_TAG, Store
+from esci_mlops.store._views import READABLE_COST
 
 
 @contextmanager
 def scored_run(
-    store: Store, launch: OpenRun, key: RunKey, collection: Collection
+    store: Store, launch: OpenRun, key: RunKey, collection: Collection, number: int = 0
 ) -> Iterator[OpenRun]:
-    """The nested run of one system, design, locale and condition."""
+    """The nested run of one system, design, locale and condition.
+
+    Args:
+        number: Of its system and design in the launch, which gives it a colour in charts.
+    """
     digest = collection.data_sha256[key.locale]
     tags = {
         **key._asdict(),
@@ -33,12 +39,15 @@ def scored_run(
         "command": store.client.get_run(launch.id).data.tags["command"],
         "data": collection.name,
         "gains": collection.judgements.gains_summary,
+        "mlflow.runColor": colour(number),
     }
     dataset = Dataset(
         name=f"{collection.name[:400]} ({key.locale})",
         digest=digest[:32],  # MLflow has room for no more.
         source_type="local",
         source=json.dumps({"uri": collection.source}),
+        schema=schema(),
+        profile=profile(collection, key.locale),
     )
     context = [InputTag("mlflow.data.context", "eval"), InputTag("sha256", digest)]
     with store.nested(launch, str(key), tags) as run:
@@ -46,10 +55,21 @@ def scored_run(
         yield run
 
 
-def log_predictions(run: OpenRun, predictions: pd.DataFrame, per_query: pd.DataFrame) -> None:
+def log_predictions(
+    run: OpenRun, scored: Run, collection: Collection, per_query: pd.DataFrame
+) -> None:
+    predictions = scored.predictions
     with run.artifacts() as folder:
         predictions.to_parquet(folder / "predictions.parquet", index=False, compression="zstd")
         write_csv(per_query, folder / "per_query.csv")
+        top = top_results(collection, scored.key.locale, predictions)
+        write_csv(top, folder / "top_results.csv")
+
+
+def log_readable_cost(run: OpenRun, record: RunRecord) -> None:
+    if (cost := record.metrics.get("usd_per_1k_queries")) is not None:
+        # A browser writes a number below a millionth with an exponent.
+        run.log(metrics={READABLE_COST: round(float(f"{cost * 1000:.4g}"), 6)})
 
 
 def stored_predictions(store: Store, record: RunRecord) -> pd.DataFrame:

@@ -214,11 +214,10 @@ class Store:
 
 def _launch_name(command: str, params: Mapping[str, Any]) -> str:
     """
-    >>> _launch_name("train", {"name": "shop", "data": ["exports/may.csv", "june.csv"]})
-    'train shop on may.csv, june.csv'
+    >>> _launch_name("train", {"name": "shop", "data": "exports/may.csv + june.csv"})
+    'train shop on may.csv + june.csv'
     """
-    data = params.get("data") or []
-    files = ", ".join(Path(one).name for one in ([data] if isinstance(data, str) else data))
+    files = " + ".join(Path(one).name for one in str(params.get("data") or "").split(" + "))
     subjects = " on ".join(filter(None, [params.get("name"), files]))
     return f"{command} {subjects}".strip()[:250]
 

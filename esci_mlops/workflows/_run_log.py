@@ -14,6 +14,7 @@ from esci_mlops.store import (
     Store,
     log_collection,
     log_predictions,
+    log_readable_cost,
     scored_run,
     stored_record,
 )
@@ -40,13 +41,16 @@ class RunLog:
     ) -> None:
         self._store, self._launch, self._collection = store, launch, collection
         self._gauges = Gauge.of_each_locale(measured_on or collection, yardstick)
-        self._tags = dict(tags or {})
+        self._tags = {"measure": str(yardstick.deciding), **(tags or {})}
+        self._numbers: dict[tuple[str, str], int] = {}
         self.finished: list[MeasuredRun] = []
         log_collection(launch, collection)
 
     @contextmanager
     def open(self, record: RunRecord) -> Iterator[OpenRun]:
-        with scored_run(self._store, self._launch, record.key, self._collection) as run:
+        key = record.key
+        number = self._numbers.setdefault((key.system, key.design), len(self._numbers))
+        with scored_run(self._store, self._launch, key, self._collection, number) as run:
             run.log(
                 params=record.params, metrics=record.metrics, tags=self._tags | dict(record.tags)
             )
@@ -55,9 +59,11 @@ class RunLog:
     def finish(self, opened: OpenRun, run: Run) -> None:
         measured = MeasuredRun(run, self._gauges[run.key.locale])
         queries = measured.per_query()
-        log_predictions(opened, run.predictions, queries[queries["asked"]].drop(columns="asked"))
+        asked = queries[queries["asked"]].drop(columns="asked")
+        log_predictions(opened, run, self._collection, asked)
         opened.log(metrics=measured.all_metrics, tags={"ties": measured.gauge.ties})
         record = replace(stored_record(self._store, opened.id), status="FINISHED")
+        log_readable_cost(opened, record)
         self.finished.append(replace(measured, run=replace(run, record=record)))
 
     def measures(self, key: RunKey) -> bool:

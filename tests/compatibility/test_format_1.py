@@ -8,9 +8,11 @@ import threading
 from pathlib import Path
 from tempfile import gettempdir
 
+import numpy as np
 import pandas as pd
 import pytest
 from filelock import FileLock
+from sklearn.metrics import ndcg_score
 
 from tests.compatibility.make_store import PORT, reply
 from tests.support.app import App
@@ -54,11 +56,31 @@ def stored_run(app, system):
     return app.run(system=system, locale="us", command="score", **{"esci_mlops.format": "1"})
 
 
-def test_its_runs_compare_as_they_did(app):
+def test_its_runs_compare_as_they_did_and_under_more_labels(app):
     before = differences("results")
     assert {system for _, system in before.index} == SYSTEMS - {"bm25"} | {"production", CHAMPION}
-    app("compare", "--out=results")
-    pd.testing.assert_series_equal(differences("results"), before)
+    app("compare", "--out=results", "--ties=id")
+    now = differences("results")
+    # Production also returned unjudged products, so it is now compared on the shared pairs alone.
+    pd.testing.assert_series_equal(*(one.drop("production", level=1) for one in (now, before)))
+
+    # Each query's first product, and all that only production returned, now count as irrelevant.
+    judged = pd.read_csv("judged.csv")
+    unjudged = pd.read_csv("live.csv").query("product_id.str.endswith('new')")
+    more = pd.concat([judged.groupby("query").head(1), unjudged]).assign(label="I")
+    more[["locale", "query", "product_id", "label"]].to_csv("more.csv", index=False)
+    app("compare", "--out=results", "--labels=more.csv")
+    relabelled = differences("results")
+    assert relabelled.index.equals(before.index)
+
+    judged.loc[judged.groupby("query").head(1).index, "label"] = "I"
+    us = judged.query("locale == 'us'")
+    gains = us["label"].map({"E": 1, "S": 0.1, "C": 0.01, "I": 0}).to_numpy().reshape(12, 8)
+    tiny, bm25 = (
+        ndcg_score(gains, np.reshape(scores(app, stored_run(app, system)), (12, 8)), k=10)
+        for system in ("tiny", "bm25")
+    )
+    assert relabelled["us", "tiny"] == pytest.approx(tiny - bm25)
 
 
 def test_its_answers_are_reused_and_its_freeze_holds(app, endpoints):
@@ -75,7 +97,8 @@ def test_its_answers_are_reused_and_its_freeze_holds(app, endpoints):
     for run in runs:
         tags = run.data.tags
         assert (tags["freeze"], tags["freeze_status"]) == (freeze, "changed: code")
-        if tags["locale"] == "us":
+        # A cascade now settles ties in its first stage by lot.
+        if tags["locale"] == "us" and tags["system"] != "top-3":
             assert scores(app, run) == pytest.approx(scores(app, stored_run(app, tags["system"])))
     assert app.run(system="tiny").data.metrics["reused_pairs"] == 96
 
@@ -95,8 +118,8 @@ def test_its_search_resumes_with_the_trial_that_was_killed(app):
 
 
 def test_its_models_score_are_a_base_and_are_promoted_and_rolled_back(app):
-    for system, fields in {CHAMPION: [], "models:/shop/1": ["--fields=title,material"]}.items():
-        app("score", "--data=judged.csv", "--systems", system, "--fresh", *fields)
+    for system in (CHAMPION, "models:/shop/1"):
+        app("score", "--data=judged.csv", "--systems", system, "--fresh")
         now, stored = app.run(system=system, locale="us"), stored_run(app, system)
         assert now.info.run_id != stored.info.run_id
         assert scores(app, now) == pytest.approx(scores(app, stored), abs=1e-5)
