@@ -16,7 +16,7 @@ from esci_mlops._plumbing.spreadsheets import write_csv
 from esci_mlops.core.collection import Collection
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.runs import IMPORTED, POOL, RETRIEVED, Run, RunKey, RunRecord
-from esci_mlops.store._previews import colour, profile, schema, top_results
+from esci_mlops.store._previews import colour, profile, schema, top_results_page
 from esci_mlops.store._run import OpenRun
 from esci_mlops.store._store import FORMAT, FORMAT_TAG, PARENT_TAG, Store
 from esci_mlops.store._views import READABLE_COST
@@ -62,8 +62,8 @@ def log_predictions(
     with run.artifacts() as folder:
         predictions.to_parquet(folder / "predictions.parquet", index=False, compression="zstd")
         write_csv(per_query, folder / "per_query.csv")
-        top = top_results(collection, scored.key.locale, predictions)
-        write_csv(top, folder / "top_results.csv")
+        page = top_results_page(collection, scored.key.locale, predictions)
+        (folder / "top_results.html").write_text(page, "utf-8")
 
 
 def log_readable_cost(run: OpenRun, record: RunRecord) -> None:

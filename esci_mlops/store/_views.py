@@ -6,10 +6,16 @@ from typing import Any
 # MLflow's table cuts the exponent off a small number, such as BM25's cost of 1,000 queries.
 READABLE_COST = "usd_per_million_searches"
 _LATENCY = "latency_p95_ms"
-_WIDTHS = {"tags.`locale`": 70, "tags.`data`": 125, f"metrics.`{READABLE_COST}`": 190}
-_NAME_WIDTH = 230
-_METRIC_WIDTH = 135
-_STATUS_WIDTH = 50  # The column of the start time cannot be hidden, and begins with the status.
+_NAME = "attributes.`Run Name`"
+# In pixels. The start time takes 150 more, and cannot be hidden.
+_WIDTHS = {
+    _NAME: 200,
+    "tags.`locale`": 70,
+    "tags.`data`": 100,
+    f"metrics.`{_LATENCY}`": 125,
+    f"metrics.`{READABLE_COST}`": 185,
+}
+_MEASURE_WIDTH = 120
 
 
 def tag_is(name: str, value: str) -> str:
@@ -20,12 +26,10 @@ def tag_is(name: str, value: str) -> str:
 def table_view(condition: str, metric: str) -> dict[str, Any]:
     """Quality, latency and cost, best first, in columns that fit 1280 pixels."""
     columns = ["tags.`locale`", *(f"metrics.`{name}`" for name in _shown(metric)), "tags.`data`"]
-    widths = {column: _WIDTHS.get(column, _METRIC_WIDTH) for column in columns}
-    name = "attributes.`Run Name`"
     return _best_first(condition, metric) | {
         "selectedColumns": columns,
-        "columnOrder": [name, *columns],
-        "columnWidths": widths | {name: _NAME_WIDTH, "runDateAndNestInfo": _STATUS_WIDTH},
+        "columnOrder": [_NAME, *columns],
+        "columnWidths": _WIDTHS | {f"metrics.`{metric}`": _MEASURE_WIDTH},
     }
 
 

@@ -4,11 +4,8 @@ import json
 import re
 import shlex
 
-import pandas as pd
-import pytest
-
 from tests.support.browser import mlflow_ui
-from tests.support.tables import small_shop
+from tests.support.tables import HEADER, small_shop, write
 
 WIDTH = 1280
 COLUMNS = [
@@ -39,13 +36,15 @@ def table_fits(page):
 
 
 def test_a_run_shows_its_ranking_and_its_data(app):
-    app("score", "--systems=bm25", "--locales=es")
+    data = write(HEADER + "<b>desk,a,I,Lamp\n<b>desk,b,E,Desk <script>\n")
+    app("score", "--data", data, "--systems=bm25")
     run = app.run(system="bm25")
-    top = pd.read_csv(app.artifact(run, "top_results.csv"))
-    first = top[top["rank"] == 1]
-    best = app.predictions(system="bm25").groupby("query_id")["score"].max()
-    assert first["score"].tolist() == pytest.approx(best.tolist())
-    assert top[["query", "title", "label"]].notna().all(axis=None)
+    page = app.artifact(run, "top_results.html").read_text("utf-8")
+    assert "&lt;b&gt;desk" in page
+    assert re.findall(r"<tr><td>(\d)<td>(.*?)<td>(\w+)", page) == [
+        ("1", "Desk &lt;script&gt;", "exact"),
+        ("2", "Lamp", "irrelevant"),
+    ]
     data = run.inputs.dataset_inputs[0].dataset
     assert json.loads(data.profile)["num_rows"] == run.data.metrics["pairs"]
     assert "label" in [column["name"] for column in json.loads(data.schema)["mlflow_colspec"]]
