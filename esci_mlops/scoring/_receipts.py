@@ -41,6 +41,9 @@ def receipt_for(shelf: Shelf, rows: pd.DataFrame, reused: int) -> Receipt:
     usage, estimated = _usage_alone(stage, rows)
     if stage.scorer.hosting.gpus > 0:
         usage = replace(usage, busy_seconds=_busy_seconds(shelf, rows, set(timings["key"])))
+    if (stage.scorer.identity or {}).get("on") == "cpu":
+        # A model here keeps a core busy throughout. Any more time went to other programs.
+        timings = timings.assign(seconds=timings[["seconds", "cpu_seconds"]].min(axis=1))
     return Receipt(
         scorer=stage.scorer,
         pairs=len(rows),

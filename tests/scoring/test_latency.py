@@ -81,3 +81,14 @@ def test_a_model_whose_answers_and_latency_are_kept_is_not_loaded(app, tiny_rank
     monkeypatch.setattr(CrossEncoder, "load", lambda self: pytest.fail("It was loaded."))
     app("score", "--plan", plan)
     assert latency(app, "ours") == first
+
+
+def test_time_that_other_programs_took_is_not_a_models_latency(app, tiny_ranker, monkeypatch):
+    from esci_mlops.systems._cross_encoder import CrossEncoder
+
+    answer = CrossEncoder.answer
+    monkeypatch.setattr(CrossEncoder, "answer", lambda *given: time.sleep(0.3) or answer(*given))
+    systems = {"model": {"kind": "cross-encoder", "model": tiny_ranker}}
+    app("score", "--plan", write_plan(data=small_shop(queries=2), systems=systems))
+    metrics = app.run(system="model").data.metrics
+    assert metrics["latency_p50_ms"] <= 1000 * metrics["search_cpu_seconds"] + 1e-6
