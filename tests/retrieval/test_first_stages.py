@@ -10,6 +10,7 @@ from tests.support.app import write_plan
 from tests.support.engines import elasticsearch, first_stage, running
 from tests.support.service import KEY
 from tests.support.tables import write
+from tests.support.training import aliases, shop
 
 RATINGS = {"E": 3, "S": 2, "C": 1, "I": 0}
 
@@ -142,3 +143,21 @@ def test_bm25_retrieves_products_that_nobody_judged(app):
     found = app.predictions(system="bm25-retrieval").sort_values(["query_id", "place"])
     assert found["product_id"].tolist() == ["3", "2", "1"]
     assert app.run(system="random").data.tags["first_stage"] == "bm25-retrieval"
+
+
+def test_training_and_promotion_rank_what_an_engine_returns(app, train):
+    def everything(engine, request):
+        engine.searched.append(request.params["q"])
+        return 200, rows[rows["query"] == request.params["q"]][["product_id"]].to_dict("records")
+
+    rows = pd.read_csv(shop())
+    with running(everything) as engine:
+        stage = {"kind": "json", "url": engine.url, "params": {"q": "{{query}}"}, "hits": "@"}
+        plan = write_plan(first_stage=stage | {"id": "product_id", "requests_per_second": 1000})
+        train("--plan", plan)
+        assert len(engine.searched) == 40
+        app("promote", "--plan", plan)
+
+    held_out = app.run(system="production", command="promote").data.metrics["queries"]
+    assert len(engine.searched) == 40 + held_out
+    assert aliases(app)["champion"]
