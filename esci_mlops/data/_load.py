@@ -9,10 +9,11 @@ from esci_mlops.data._later_labels import with_labels
 from esci_mlops.data._traffic import with_traffic
 from esci_mlops.data.cleaning.columns import judged_schema
 from esci_mlops.data.cleaning.labels import grade
+from esci_mlops.data.cleaning.scales import notes_on_scale
 from esci_mlops.data.cleaning.steps import judged_pairs
 from esci_mlops.data.datasets.esci import HUB_MIRROR, STUDY_SAMPLE, mirror_table
 from esci_mlops.data.datasets.folders import unpacked
-from esci_mlops.data.formats.tables import read_table
+from esci_mlops.data.formats.tables import read_tables
 from esci_mlops.data.sources import InMemory, located
 from esci_mlops.data.spec import DataSpec
 
@@ -24,7 +25,8 @@ _DEMO_NOTE = (
 
 def load_collection(spec: DataSpec, text_needed: bool = True) -> Collection:
     """Judged pairs with their gains. Only an imported ranking can do without their text."""
-    return graded(read_collection(spec, text_needed), spec)
+    collection = graded(read_collection(spec, text_needed), spec)
+    return collection.noting(*notes_on_scale(collection.judgements))
 
 
 def graded(collection: Collection, spec: DataSpec) -> Collection:
@@ -42,7 +44,7 @@ def read_collection(spec: DataSpec, text_needed: bool = False) -> Collection:
         spec = spec.model_copy(update={"queries": spec.queries or STUDY_SAMPLE, "split": None})
         return judged_pairs(tables, spec, "esci", spec.mirror or HUB_MIRROR, text_needed)
     files, spec = judged_files(spec)
-    tables = [read_table(file, judged_schema(spec)) for file in files]
+    tables = read_tables(files, judged_schema(spec))
     sources = ["demo" if one == "demo" else located(one) for one in spec.data]
     name = " + ".join(one.resolve().name if isinstance(one, Path) else str(one) for one in sources)
     collection = judged_pairs(tables, spec, name, " + ".join(map(str, sources)), text_needed)

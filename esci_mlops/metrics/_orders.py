@@ -1,6 +1,6 @@
 """Sums over ranked results. Where scores tie, each is its mean over all the tied orders."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -35,6 +35,10 @@ class Order:
         tie = np.cumsum((rank == 1) | (score != np.roll(score, 1))) - 1
         tied = np.bincount(query, np.bincount(tie)[tie] > 1, queries).astype(float)
         return cls(rows, query, rank, tie if average else np.arange(len(rows)), tied)
+
+    def at(self, places: Integers) -> Self:
+        """A query's results in these places, between which stand results that nobody listed."""
+        return replace(self, rank=np.maximum(self.rank, places))
 
     def count(self, marked: NDArray[Any], cutoff: int | None) -> Floats:
         return self._total(self._of_group(marked) / self._size, cutoff)

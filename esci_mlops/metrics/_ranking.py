@@ -64,10 +64,18 @@ class JudgedQueries:
         results = results[(row if unjudged == "skip" else query)[results] >= 0]
         query, row = query[results], row[results]
         gain, exact = np.where(row >= 0, self._gain[row], 0), (row >= 0) & self._exact[row]
-        draws = []
+        draws, unlisted = [], np.zeros(len(self.ids), int)
+        # Places that no result has hold unlisted ones, which stay there under any re-ordering.
+        places = None
+        if placed and unjudged != "skip":
+            own = predictions["place"].to_numpy(np.intp)[results]
+            places = own[np.argsort(query, kind="stable")]
+            np.maximum.at(unlisted, query, own)
+            unlisted = np.maximum(unlisted - np.bincount(query, minlength=len(self.ids)), 0)
         for column in score_columns(predictions):
             scores = predictions[column].to_numpy(float)[results]
             order = Order.by_score(query, scores, len(self.ids), ties == "average" and not placed)
+            order = order if places is None else order.at(places)
             values = [self._value(measure, order, gain, exact) for measure in measures]
             shown = (order.count(marked, measures[0].cutoff) for marked in (query >= 0, row < 0))
             draws.append([*values, order.tied, *shown])
@@ -79,8 +87,8 @@ class JudgedQueries:
         ]
         return self.table.assign(
             **dict(zip(names, np.mean(draws, axis=0), strict=True)),
-            results=np.bincount(query, minlength=len(self.ids)),
-            unjudged_results=np.bincount(query[row < 0], minlength=len(self.ids)),
+            results=np.bincount(query, minlength=len(self.ids)) + unlisted,
+            unjudged_results=np.bincount(query[row < 0], minlength=len(self.ids)) + unlisted,
         )
 
     def _value(

@@ -136,7 +136,7 @@ def test_bad_files_get_a_cause_and_a_remedy(text, message):
         ("a.jsonl", "\n", "is empty"),
         ("a.json", "[]", "is empty"),
         ("a.json", "[" * 100_000, "nested too deeply"),
-        ("a.json", '{"judgmentRatings": [{"ratings": []}]}', "not laid out as a judgement list"),
+        ("a.json", '{"judgmentRatings": [{"ratings": []}]}', "no column for"),
         ("a.qrels", "q1 0 P1 2\nq1 0 P 2 1\n", "line 2 is 'q1 0 P 2 1'"),
     ],
     ids=lambda value: value[:20],

@@ -43,7 +43,7 @@ def test_the_ideal_ranking_holds_what_was_not_retrieved():
         COLUMNS + "lamp,P5,2.5\nlamp,P4,-1e-3\n",
         "\ufeffMay\r\nSearch Term;SKU;Score\r\n;;\r\nlamp;P5;2,5\r\n lamp ; P4 ;−0,001\r\ndesk;;",
         "lamp Q0 P5 1 2.5 prod\n\nlamp\tQ0\tP4\t2\t  0.1\tprod",
-        "query,sku,position\nlamp,P4,10\nlamp,P5,9\n",
+        "query,sku,position\nlamp,P4,2\nlamp,P5,1\n",
         "query,sku,position,score\nlamp,P4,2,0\nlamp,P5,1,0\n",
         "query_id,query,sku,score\n17,lamp,P5,2\n17,lamp,P4,1\n",
         "Case ID,Query Text,Doc ID,Doc Position,score\r\n1,lamp,P5,1,3\r\n1,lamp,P4,2,4",

@@ -1,17 +1,22 @@
 """Products' fields from a catalogue."""
 
+import re
 from collections.abc import Set
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.pairs import NO_LOCALE, rows_in
 from esci_mlops.core.wording import counted
-from esci_mlops.data.cleaning.columns import catalog_schema
+from esci_mlops.data.cleaning.columns import DESCRIBING, TEXT_NAMES, catalog_schema
+from esci_mlops.data.cleaning.id_columns import with_product_ids
 from esci_mlops.data.cleaning.ids import composed, lookalike
 from esci_mlops.data.formats.cells import BATCH_ROWS
-from esci_mlops.data.formats.tables import Table, joined_tables, read_table
+from esci_mlops.data.formats.files import files_of
+from esci_mlops.data.formats.schema import ID_PREFIX
+from esci_mlops.data.formats.tables import Table, joined_tables, read_tables
 from esci_mlops.data.sources import located
 from esci_mlops.data.spec import DataSpec
 
@@ -20,22 +25,48 @@ MAX_UNCATALOGUED_SHARE = 0.1
 
 
 def read_catalog(
-    spec: DataSpec, wanted: Set[str] | None = None, others: list[str] | None = None
+    spec: DataSpec, wanted: Set[str], others: list[str] | None = None, whole: bool = False
 ) -> Table:
-    """The `wanted` products of every catalogue file, or all. `others` gets some of the rest."""
-    ids = None if wanted is None else set(composed(pd.Series(list(wanted), dtype="str")).tolist())
+    """The `wanted` products of every catalogue file, whose ids also show which column holds them.
+
+    Args:
+        others: Gets some ids that were not wanted, for messages.
+        whole: Keep all the products.
+    """
+    ids = set(composed(pd.Series(list(wanted), dtype="str")).tolist())
+    some: dict[str, list[str]] = {}
 
     def needed(batch: pd.DataFrame) -> pd.DataFrame:
-        batch = batch.assign(product_id=composed(batch["product_id"]))
-        if ids is None:
-            return batch
-        listed = batch["product_id"].tolist()
-        if others is not None and len(others) < 5 * BATCH_ROWS:
-            others.extend(one for one in listed if one and one not in ids)
-        return batch.loc[[one in ids for one in listed]]
+        is_needed = np.full(len(batch), whole)
+        for name in () if whole else batch.filter(regex=f"^{re.escape(ID_PREFIX)}"):
+            listed = composed(batch[name]).tolist()
+            if len(some.setdefault(name, [])) < 5 * BATCH_ROWS:
+                some[name].extend(one for one in listed if one and one not in ids)
+            is_needed |= np.array([one in ids for one in listed], bool)
+        return batch.loc[is_needed]
 
-    files = map(located, spec.catalog)
-    return joined_tables([read_table(file, catalog_schema(spec), needed) for file in files])
+    files = [file for source in spec.catalog for file in files_of(located(source))]
+    schema = catalog_schema(spec)
+    # One file may hold the titles, and another only further fields.
+    each = replace(schema, required=schema.required[:1]) if files[1:] else schema
+    tables = [with_product_ids(table, each, ids) for table in read_tables(files, each, needed)]
+    catalog = joined_tables(tables)
+    if not spec.fields and catalog.headers.keys().isdisjoint(DESCRIBING):
+        raise schema.lacking(["title"], catalog.headers.values(), catalog.where)
+    rows = catalog.rows.assign(product_id=composed(catalog.rows["product_id"]))
+    if others is not None:
+        others += some.get(ID_PREFIX + catalog.headers["product_id"], [])
+    kept = rows["product_id"] != "" if whole else rows["product_id"].isin(ids)
+    return replace(catalog, rows=_with_gaps_filled(rows[kept]))
+
+
+def _with_gaps_filled(rows: pd.DataFrame) -> pd.DataFrame:
+    """Rows of one product, as of several files, complete each other."""
+    key = rows.columns.intersection(["product_id", "locale"]).tolist()
+    if not rows.duplicated(key).any():
+        return rows
+    firsts = rows.replace("", None).groupby([rows[name].array for name in key]).transform("first")
+    return rows.mask(rows == "", firsts.fillna(""))
 
 
 def catalog_rows(catalog: Table, pairs: pd.DataFrame) -> pd.DataFrame:
@@ -65,6 +96,12 @@ def with_catalog(table: Table, spec: DataSpec, notes: list[str]) -> Table:
     if absent.any():
         theirs = others + catalog.rows["product_id"].tolist()
         notes.append(_uncatalogued(table, absent, spec, catalog, theirs))
+    for name in spec.columns.keys() & TEXT_NAMES.keys() - {*rows.columns, *fields.columns}:
+        if name not in catalog_schema(spec).ignored and not spec.labels:
+            raise UserError(
+                f"Neither {table.where} nor {catalog.where} has the header "
+                f"{spec.columns[name]!r}. Correct `columns=`."
+            )
     joined = {name: fields[name].where(listed, rows.get(name, "")) for name in fields.columns}
     taken = counted(len(catalog.rows.drop_duplicates()), "product")
     names = ", ".join(located(file).name for file in spec.catalog)

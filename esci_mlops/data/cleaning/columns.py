@@ -14,7 +14,10 @@ ID_NAMES = {
     "query_id": Spellings("query_id qid topic_id", "topic"),
     "product_id": Spellings(
         "product_id doc_id document_id sku item_id asin corpus_id product_uid article_id docno",
-        "id pid ean gtin upc",
+        "id pid ean gtin upc object_id handle variant_sku",
+        doubtful="id",
+        kin="(product|item|article|doc|document|variant|listing|offer)(id|code|number|no|nr|key)"
+        "|urlhandle|(variant)?barcode|mpn",
     ),
     "pair_id": Spellings("pair_id example_id"),
     "locale": Spellings("locale product_locale query_locale"),
@@ -27,20 +30,27 @@ TEXT_NAMES = {
     "description": Spellings("description product_description", "text"),
     "product_text": Spellings("product_text"),
 }
+DESCRIBING = ("title", "product_text")
 _JUDGED_NAMES = {
     "label": Spellings(
         "label esci_label rating relevance grade judgement judgment relevance_label",
         "score rel gain relevance_score",
+        doubtful="rating grade score",  # Stars, a product's quality, an engine's score.
+        kin=r".*relevan(ce|cy|t)(score|grade|rating|level|label|\d*)"
+        "|(human|manual|gold|expert|final|judge)(label|grade|rating|score|judge?ment)",
     ),
     "judge": Spellings("judge judge_id annotator annotator_id rater rater_id assessor user_email"),
     "split": Spellings("split"),
     "small_version": Spellings("small_version"),
     "rank": Spellings("doc_position position rank"),
 }
-_QRELS = Headerless(
-    r"(\S+)\s+Q?\d(?:\.\d)?\s+(\S+)\s+(-?\d+(?:\.\d+)?)",
-    ("query_id", "product_id", "label"),
-    "q1 0 P1 2",
+_GRADE = r"(-?\d+(?:\.\d+)?)"
+_QRELS = tuple(
+    Headerless(line, ("query_id", "product_id", "label"), example)
+    for example, line in {
+        "q1 0 P1 2": rf"(\S+)\s+Q?\d(?:\.\d)?\s+(\S+)\s+{_GRADE}",
+        "q1<tab>P1<tab>2": rf"(\S+)\t(\S+)\t{_GRADE}",
+    }.items()
 )
 _TOPICS = Headerless(r"(\S+(?=\t)|[^\s,;]+)\s+([^\t]+)", ("query_id", "query"), "q1<tab>oak desk")
 
@@ -57,7 +67,13 @@ def judged_schema(spec: DataSpec) -> Schema:
     names = ID_NAMES | TEXT_NAMES | _JUDGED_NAMES
     if spec.judges:
         del names["label"]
-    elsewhere = [*(TEXT_NAMES if spec.catalog else ()), *(["query"] if spec.query_file else ())]
+    # One `columns=` serves every file, so a header that is not here may be meant for another.
+    elsewhere = {
+        *(TEXT_NAMES if spec.catalog else ()),
+        *(("query", "query_id") if spec.query_file else ()),
+        *(("query", "locale", "searches") if spec.traffic else ()),
+        *(names if spec.labels else ()),
+    }
     return Schema(
         names,
         required=(("query", "query_id"), ("product_id",)),
@@ -68,6 +84,8 @@ def judged_schema(spec: DataSpec) -> Schema:
         ignored=_unused_text(spec) | {"rank"},
         slices=True,
         headerless=_QRELS,
+        encoding=spec.encoding,
+        holds="judgements",
     )
 
 
@@ -79,10 +97,13 @@ def product_columns(spec: DataSpec) -> dict[str, Any]:
 def catalog_schema(spec: DataSpec) -> Schema:
     return Schema(
         {name: ID_NAMES[name] for name in ("product_id", "locale")} | TEXT_NAMES,
-        required=(("product_id",), *([] if spec.fields else [("title", "product_text")])),
+        required=(("product_id",), *([] if spec.fields else [DESCRIBING])),
         option="catalog_columns",
         chosen=spec.catalog_columns,
         hints=spec.columns,
+        encoding=spec.encoding,
+        holds="products",
+        open_ids=True,
         **product_columns(spec),
     )
 
@@ -98,7 +119,9 @@ def query_schema(spec: DataSpec) -> Schema:
         option="columns",
         hints=spec.columns,
         slices=True,
-        headerless=_TOPICS,
+        headerless=(_TOPICS,),
+        encoding=spec.encoding,
+        holds="queries",
     )
 
 

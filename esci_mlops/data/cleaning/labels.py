@@ -11,6 +11,8 @@ import pandas as pd
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.judgements import Judgements, Thresholds
 from esci_mlops.core.study import ESCI_GAINS, ESCI_SPELLINGS
+from esci_mlops.data.cleaning.ends import default_ends
+from esci_mlops.data.formats.cells import UNRATABLE
 from esci_mlops.data.formats.numbers import decimal
 from esci_mlops.data.spec import DataSpec
 
@@ -21,7 +23,6 @@ _RULES: dict[str, Callable[[float], float]] = {
     "exponential": lambda rating: 2**rating - 1 if rating < 1000 else math.inf,
 }
 _NUMBER = re.compile(decimal())
-_FEW_GRADES = 5
 
 
 def rating_of(label: str) -> float | None:
@@ -42,7 +43,7 @@ def _spelling(label: str, esci: bool) -> str:
 def standard_labels(labels: pd.Series) -> pd.Series:
     """One spelling for each label: `E` and `Exact` are `exact`, and `3.0` is `3`."""
     distinct = labels.unique().tolist()
-    esci = all(_spelling(label, False) in ESCI_SPELLINGS for label in distinct)
+    esci = all(_spelling(label, False) in (*ESCI_SPELLINGS, UNRATABLE) for label in distinct)
     return labels.map({label: _spelling(label, esci) for label in distinct})
 
 
@@ -63,7 +64,7 @@ def grade(judgements: Judgements, spec: DataSpec, name: str) -> Judgements:
             f"{name}: every label gains 0, so no order is better than another. "
             "Add relevant products, or change `gains=`."
         )
-    exact, irrelevant = _ends(present, worth, thresholds)
+    exact, irrelevant = _ends(present, worth, thresholds, judgements.table)
     table = judgements.table.assign(
         gain=labels.map(present).astype(float),
         is_exact=labels.isin(exact),
@@ -119,7 +120,7 @@ def _worth(places: Mapping[str, str], gains: Gains) -> dict[str, float]:
 
 
 def _ends(
-    present: dict[str, float], worth: dict[str, float], thresholds: Thresholds
+    present: dict[str, float], worth: dict[str, float], thresholds: Thresholds, table: pd.DataFrame
 ) -> tuple[set[str], set[str]]:
     """The labels that stand for Exact, and those that stand for Irrelevant."""
     ratings = {label: rating for label in present if (rating := rating_of(label)) is not None}
@@ -133,7 +134,9 @@ def _ends(
             raise UserError(f"`{option}={label!r}` is not a label of this data. Give {choices}.")
         return found
 
-    exact, irrelevant = ({"exact"}, {"irrelevant"}) if esci else _default_ends(present, ratings)
+    exact, irrelevant = (
+        ({"exact"}, {"irrelevant"}) if esci else default_ends(present, ratings, table)
+    )
     if thresholds.exact_from is not None:
         least = level(thresholds.exact_from, "exact_from")
         exact = {label for label in levels if levels[label] >= least}
@@ -144,21 +147,3 @@ def _ends(
             raise UserError("`irrelevant_up_to=` must be below `exact_from=`. Change one of them.")
         return exact - irrelevant, irrelevant
     return exact, irrelevant - exact
-
-
-def _default_ends(gains: dict[str, float], ratings: dict[str, float]) -> tuple[set[str], set[str]]:
-    """The best and the worst labels, and the averages that lie close to them."""
-    best, worst = max(gains.values()), min(gains.values())
-    exact = {label for label, gain in gains.items() if gain == best}
-    irrelevant = {label for label, gain in gains.items() if gain == worst}
-    if len(ratings) < len(gains):
-        return exact, irrelevant
-    top, bottom = max(ratings.values()), min(ratings.values())
-    if top - bottom > 1:  # Whole grades: an average counts as the grade that it rounds to.
-        least, most = math.floor(top + 0.5) - 0.5, math.floor(bottom + 0.5) + 0.5
-    elif len(ratings) > _FEW_GRADES:  # A continuous scale: the same share as half a grade of 0-3.
-        least, most = top - (top - bottom) / 6, bottom + (top - bottom) / 6
-    else:
-        return exact, irrelevant
-    exact |= {label for label, rating in ratings.items() if rating >= least}
-    return exact, irrelevant | {label for label, rating in ratings.items() if rating < most}

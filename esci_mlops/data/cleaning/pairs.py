@@ -70,7 +70,7 @@ def _merged(table: Table, repeats: pd.DataFrame, spec: DataSpec, notes: list[str
         notes.append(f"{note}.")
         return pairs
     if spec.merge is None and "judge" not in repeats:
-        remedy = "Remove one, or choose a rule: `merge=mean`, majority, lowest or highest."
+        remedy = "Remove one, or choose a rule: `merge=majority`, lowest, highest or mean."
         replace(table, rows=repeats).require_one(_PAIR, "label", remedy)
 
     rule, merge = _rule(spec, label_places(table))

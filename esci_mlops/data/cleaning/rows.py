@@ -12,6 +12,7 @@ from esci_mlops.data.cleaning.columns import judged_schema, query_schema
 from esci_mlops.data.cleaning.ids import composed, one_spelling, twins
 from esci_mlops.data.cleaning.labels import standard_labels
 from esci_mlops.data.datasets.folders import STUDY_TASKS
+from esci_mlops.data.formats.cells import UNRATABLE
 from esci_mlops.data.formats.limits import MAX_ID_CHARACTERS
 from esci_mlops.data.formats.numbers import decimal, with_decimal_points
 from esci_mlops.data.formats.tables import Table, read_table
@@ -24,9 +25,11 @@ _QUOTED_FOR_ITS_QUOTES = r'"[^"]*(""[^"]*)+"'
 _SHORTENED_BY_EXCEL = r"\d[.,]\d+E\+[1-9]\d"
 
 
-def judgement_rows(table: Table, spec: DataSpec, notes: list[str]) -> Table:
+def judgement_rows(
+    table: Table, spec: DataSpec, notes: list[str], keep_unratable: bool = False
+) -> Table:
     table = _of_the_split(table, spec, notes)
-    table = _labelled(_one_label_a_row(table, spec), notes)
+    table = _labelled(_one_label_a_row(table, spec), notes, keep_unratable)
     for name in table.rows.columns.intersection(_IDS):
         table.require(name, "a label")
     if spec.query_file:
@@ -84,9 +87,12 @@ def _judges_of_a_book(table: Table) -> list[str]:
     return judges if rated and others == {"query", "docid"} else []
 
 
-def _labelled(table: Table, notes: list[str]) -> Table:
+def _labelled(table: Table, notes: list[str], keep_unratable: bool) -> Table:
     rows = table.rows.assign(label=with_decimal_points(table, "label"))
     unjudged = {"without a label": rows["label"] == ""}
+    unratable = [one for one in rows["label"].unique() if one.lower() in (UNRATABLE, "unrateable")]
+    if unratable and not keep_unratable:
+        unjudged["that a rater could not rate"] = rows["label"].isin(unratable)
     if table.headerless:
         unjudged["that TREC marks unjudged (below 0)"] = rows["label"].str.match(r"-0*\.?0*[1-9]")
     for reason, marked in unjudged.items():
@@ -98,7 +104,8 @@ def _labelled(table: Table, notes: list[str]) -> Table:
     rows = rows[~pd.DataFrame(unjudged).any(axis=1)]
     if rows.empty:
         raise UserError(f"{table.where} holds no judgement. Fill in the label column.")
-    return replace(table, rows=rows.assign(label=standard_labels(rows["label"])))
+    labels = rows["label"].replace(unratable, UNRATABLE) if unratable else rows["label"]
+    return replace(table, rows=rows.assign(label=standard_labels(labels)))
 
 
 def _with_queries(table: Table, spec: DataSpec) -> Table:

@@ -7,17 +7,16 @@ import pandas as pd
 
 from esci_mlops.core.collection import Collection
 from esci_mlops.core.errors import UserError
-from esci_mlops.core.pairs import PAIR_COLUMNS, QUERY_KEY, SLICE_PREFIX, in_order
-from esci_mlops.core.text import FINISHED_TEXT
+from esci_mlops.core.pairs import PAIR_COLUMNS, SLICE_PREFIX, in_order
 from esci_mlops.core.wording import counted
 from esci_mlops.data.cleaning.catalogs import with_catalog
 from esci_mlops.data.cleaning.columns import ID_NAMES
-from esci_mlops.data.cleaning.labels import standard_labels
+from esci_mlops.data.cleaning.merging import merged
 from esci_mlops.data.cleaning.pairs import distinct_pairs, label_places, require_few_candidates
 from esci_mlops.data.cleaning.products import column_of, described, notes_on, template_of
 from esci_mlops.data.cleaning.rows import judgement_rows
 from esci_mlops.data.cleaning.sampling import sample_candidates, sample_queries
-from esci_mlops.data.formats.tables import Table, joined_tables
+from esci_mlops.data.formats.tables import Table
 from esci_mlops.data.spec import DataSpec
 
 _DESCRIPTIONS = ["title", "product_text", "description"]
@@ -28,9 +27,10 @@ def judged_pairs(
 ) -> Collection:
     """Empties `tables`, so that a large file's cells are freed as each step replaces them."""
     notes: list[str] = []
-    if text_needed and "query" not in tables[0].rows and not spec.query_file:
+    textless = [table.where for table in tables if "query" not in table.rows]
+    if text_needed and textless and not spec.query_file:
         raise UserError(
-            f"{tables[0].where} has query ids, but no column for the query. Give the file that "
+            f"{textless[0]} has query ids, but no column for the query. Give the file that "
             "holds their text with `query_file=`, or name the column with `columns=query=HEADER`."
         )
     table, places = _all_pairs(tables, spec, notes)
@@ -46,6 +46,11 @@ def judged_pairs(
     if titled and (about["product_text"] != "").any():
         headers = (table.headers[column_of(field)] for field in template.fields)
         table = table.told(f"Product text from {', '.join(headers)}.")
+    elif text_needed and spec.catalog:
+        raise UserError(
+            f"{', '.join(map(str, spec.catalog))} has no text for the judged products. Name the "
+            "column that holds it with `catalog_columns=title=HEADER`, or with `fields=`."
+        )
     elif text_needed:
         raise UserError(
             f"{table.where} has no product text, such as a title, for a system to read. Give the "
@@ -67,23 +72,7 @@ def _all_pairs(
     while tables:
         parts.append(judgement_rows(_announced(tables.pop(0)), spec, notes))
         places = label_places(parts[-1]) | places
-    return distinct_pairs(_merged(parts), spec, notes), places
-
-
-def _merged(parts: list[Table]) -> Table:
-    """Several judged files are read as one, so they must name queries and products alike."""
-    if len(parts) == 1:
-        return parts[0]
-    for name in ("query_id", "locale", FINISHED_TEXT):
-        having = {name in part.headers: part.where for part in parts}
-        if len(having) > 1:
-            raise UserError(
-                f"{having[True]} has a {name} column and {having[False]} has none, so they cannot "
-                "be merged. Give both the same columns, or add the second with `labels=`."
-            )
-    table = joined_tables(parts)
-    table.require_one(QUERY_KEY, "query", "Give each query its own id in all the files.")
-    return replace(table, rows=table.rows.assign(label=standard_labels(table.rows["label"])))
+    return distinct_pairs(merged(parts), spec, notes), places
 
 
 def _announced(table: Table) -> Table:

@@ -1,22 +1,20 @@
 """What every file reader gives: cells as text, in batches, indexed by the number that a user
 would look the row up by."""
 
-import gzip
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
-from pathlib import Path
-from typing import TextIO
 
 import pandas as pd
 
 from esci_mlops.core.errors import UserError
-from esci_mlops.data.formats.limits import MAX_COLUMNS, MAX_LINE_CHARACTERS
+from esci_mlops.data.formats.limits import MAX_COLUMNS
+from esci_mlops.data.formats.opening import File
 
 BATCH_ROWS = 20_000
 BATCH_CHARACTERS = 30_000_000
+
+# The label of a pair that a rater saw and could not rate.
+UNRATABLE = "unratable"
 
 Row = tuple[int, list[str]]
 
@@ -35,31 +33,8 @@ class Cells:
     headerless: bool = False
 
 
-@contextmanager
-def open_text(path: Path) -> Iterator[TextIO]:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    try:
-        with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
-            yield file
-    except UnicodeError:
-        raise not_utf8(path) from None
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise UserError(f"{path} is not a whole gzip file ({error}). Get it again.") from None
-
-
-def lines_of(path: Path) -> Iterator[str]:
-    with open_text(path) as file:
-        for number, line in enumerate(iter(partial(file.readline, MAX_LINE_CHARACTERS), ""), 1):
-            if len(line) == MAX_LINE_CHARACTERS:
-                raise UserError(
-                    f"{path}, line {number} is past the limit of {MAX_LINE_CHARACTERS:,} "
-                    "characters. Shorten its text, and write one row a line."
-                )
-            yield line
-
-
 def batched(
-    header: Sequence[str], rows: Iterable[Row], path: Path, unit: str = "line"
+    header: Sequence[str], rows: Iterable[Row], path: File, unit: str = "line"
 ) -> Iterator[pd.DataFrame]:
     """Numbered rows as tables. Blank rows are left out, and short ones filled."""
     require_few_columns(len(header), path)
@@ -84,18 +59,14 @@ def batched(
     yield _table(header, batch, unit)
 
 
-def require_few_columns(count: int, path: Path) -> None:
+def require_few_columns(count: int, path: object) -> None:
     if count > MAX_COLUMNS:
         raise UserError(
             f"{path} is past the limit of {MAX_COLUMNS:,} columns. Remove those not needed."
         )
 
 
-def not_utf8(path: Path) -> UserError:
-    return UserError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8', as .xlsx or as Parquet.")
-
-
-def empty_file(path: Path) -> UserError:
+def empty_file(path: object) -> UserError:
     return UserError(f"{path} is empty. Export it again, with a header and its rows.")
 
 

@@ -1,95 +1,72 @@
 """A file's cells as text, by the reader that its name calls for."""
 
-from collections.abc import Iterator
-from contextlib import suppress
-from functools import partial
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
-import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
-
 from esci_mlops.core.errors import UserError
-from esci_mlops.core.text import as_cell
-from esci_mlops.data.formats.cells import BATCH_ROWS, Cells
+from esci_mlops.data.formats.cells import Cells
+from esci_mlops.data.formats.columnar import as_text as as_text
+from esci_mlops.data.formats.columnar import read_frame, read_parquet
 from esci_mlops.data.formats.json_files import read_json, read_json_lines
+from esci_mlops.data.formats.layouts import SHEET_LAYOUTS
+from esci_mlops.data.formats.opening import File, open_bytes, suffix_of, zipped_files
 from esci_mlops.data.formats.schema import Schema
 from esci_mlops.data.formats.text_files import read_text
 from esci_mlops.data.formats.workbooks import read_workbook
+from esci_mlops.data.formats.xml_feeds import read_feed
 from esci_mlops.data.sources import InMemory
 
+_READERS: dict[str, Callable[[File, Schema], Cells]] = {
+    **dict.fromkeys([".csv", ".tsv", ".txt"], read_text),
+    **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], read_workbook),
+    **dict.fromkeys([".jsonl", ".ndjson"], read_json_lines),
+    **dict.fromkeys([".xml", ".rss", ".atom"], read_feed),
+    ".json": read_json,
+    ".parquet": read_parquet,
+}
 _LFS_POINTER = b"version https://git-lfs"
+_NOT_DATA = (".", "~$", "readme", "license", "licence")
 
 
-def read_cells(path: Path | InMemory, schema: Schema) -> Cells:
-    if isinstance(path, InMemory):
-        return Cells([_frame_as_text(path.frame)])
+def read_cells(source: File | InMemory, schema: Schema) -> Cells:
+    cells = read_frame(source, schema) if isinstance(source, InMemory) else _read(source, schema)
+    for layout, holds in SHEET_LAYOUTS.items():
+        if schema.holds == holds:
+            cells = replace(cells, batches=layout(cells.batches, schema))
+    return cells
+
+
+def files_of(source: File | InMemory) -> list[File | InMemory]:
+    """The tables in a folder or a zip. Any other source stands for itself."""
+    if not isinstance(source, Path):
+        return [source]
+    inside: list[File]
+    if source.is_dir():
+        paths = (path for path in source.rglob("*") if path.is_file())
+        inside = [path for path in paths if "/." not in f"/{path.relative_to(source).as_posix()}"]
+    elif source.is_file() and source.suffix.lower() == ".zip":
+        inside = zipped_files(source)
+    else:
+        return [source]
+    inside = sorted((f for f in inside if not f.name.lower().startswith(_NOT_DATA)), key=str)
+    if len(inside) > 1:
+        inside = [file for file in inside if suffix_of(file) in (*_READERS, ".zip")]
+    if not inside:
+        raise UserError(f"{source} holds no file that ends in {', '.join(_READERS)}. Check it.")
+    return [table for file in inside for table in files_of(file)]
+
+
+def _read(path: File, schema: Schema) -> Cells:
+    if path.is_dir():
+        raise UserError(f"{path} is a folder. Give the file in it that is meant.")
     if not path.is_file():
         raise UserError(f"There is no file {path}. Check the path.")
-    with path.open("rb") as file:
-        if file.read(len(_LFS_POINTER)) == _LFS_POINTER:
+    file, *others = files_of(path)
+    if others or isinstance(file, InMemory) or suffix_of(file) == ".zip":
+        names = ", ".join(one.name for one in [file, *others][:6])
+        raise UserError(f"{path} holds {names}. Unzip it, and give the file or folder to read.")
+    with open_bytes(file, gunzip=False) as stored:
+        if stored.read(len(_LFS_POINTER)) == _LFS_POINTER:
             raise UserError(f"{path} is a Git LFS pointer, not the data. Run `git lfs pull`.")
-    readers = {
-        ".parquet": _read_parquet,
-        ".xlsx": read_workbook,
-        ".xlsm": read_workbook,
-        ".json": read_json,
-        ".jsonl": read_json_lines,
-        ".ndjson": read_json_lines,
-    }
-    return readers.get(Path(path.name.lower().removesuffix(".gz")).suffix, read_text)(path, schema)
-
-
-def as_text(table: pa.Table) -> pd.DataFrame:
-    """Arrow's cast keeps long integer ids exact, where a detour through floats would not."""
-    columns = [_text(column).fill_null("") for column in table.columns]
-    cells: pd.DataFrame = pa.table(columns, names=table.column_names).to_pandas()
-    return cells.set_axis(pd.RangeIndex(1, len(cells) + 1, name="row"))
-
-
-def _frame_as_text(frame: pd.DataFrame) -> pd.DataFrame:
-    frame = frame.reset_index([n for n in frame.index.names if n and n not in frame.columns])
-    columns = []
-    for _, column in frame.items():
-        if column.dtype == object:  # Its cells may be of any mix of types.
-            column = column.map(lambda cell: None if isinstance(cell, dict) else cell)
-            column = column.map(partial(as_cell, ""), na_action="ignore").astype("str")
-        columns.append(pa.array(column, from_pandas=True))
-    return as_text(pa.table(columns, names=list(map(str, frame.columns))))
-
-
-def _text(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    if pa.types.is_floating(column.type):
-        column = pc.if_else(pc.is_nan(column), None, column)
-        with suppress(pa.ArrowInvalid):  # One missing value makes pandas save ids as floats.
-            column = column.cast(pa.int64())
-    try:
-        if pa.types.is_nested(column.type):
-            column = pc.binary_join(column.cast(pa.list_(pa.string())), "\n")
-        return column.cast(pa.large_string())
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # An image or a record is no text.
-        return pa.nulls(len(column), pa.large_string())
-
-
-def _read_parquet(path: Path, schema: Schema) -> Cells:
-    return Cells(_parquet_batches(path, schema))
-
-
-def _parquet_batches(path: Path, schema: Schema) -> Iterator[pd.DataFrame]:
-    try:
-        with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
-            headers = file.schema_arrow.names
-            used = {headers[n] for at in schema.select(headers, str(path)).values() for n in at}
-            columns = [name for name in headers if name in used and "__index_level" not in name]
-            done = 0
-            for batch in file.iter_batches(BATCH_ROWS, columns=columns):
-                cells = as_text(pa.table(batch))
-                yield cells.set_axis(cells.index + done)
-                done += len(cells)
-            if not done:
-                yield as_text(file.read(columns))
-    except (pa.ArrowException, OSError) as error:
-        raise UserError(
-            f"{path} is not a readable Parquet file ({error}). Download or export it again."
-        ) from None
+    return _READERS.get(suffix_of(file), read_text)(file, schema)

@@ -1,45 +1,32 @@
-"""JSON Lines, JSON arrays, and the judgement lists of OpenSearch and Quepid."""
+"""JSON documents and JSON Lines."""
 
 import json
-from collections.abc import Iterable, Iterator
-from itertools import islice
-from pathlib import Path
+from collections.abc import Iterator
+from itertools import chain, islice
 from typing import Any
 
-import pandas as pd
-
 from esci_mlops.core.errors import UserError
-from esci_mlops.data.formats.cells import (
-    BATCH_CHARACTERS,
-    BATCH_ROWS,
-    Cells,
-    empty_file,
-    lines_of,
-    open_text,
-    require_few_columns,
-)
-from esci_mlops.data.formats.limits import MAX_WHOLE_FILE_BYTES
-from esci_mlops.data.formats.schema import Schema
-
-# Numbers stay as they were written, so that ids keep every digit. NaN is pandas' missing value.
-_DECODER = json.JSONDecoder(
-    parse_float=str, parse_int=str, parse_constant=lambda name: None if name == "NaN" else name
-)
+from esci_mlops.data.formats.cells import Cells, empty_file
+from esci_mlops.data.formats.limits import MAX_LINE_CHARACTERS, MAX_WHOLE_FILE_BYTES
+from esci_mlops.data.formats.opening import File, encoding_of, lines_of, open_text
+from esci_mlops.data.formats.records import DECODER, Json, batched_records
+from esci_mlops.data.formats.schema import HEADER_ROWS, Schema
+from esci_mlops.data.formats.wrappers import Route, route_to_rows
 
 
-def read_json_lines(path: Path, schema: Schema) -> Cells:
-    with open_text(path) as file:
+def read_json_lines(path: File, schema: Schema) -> Cells:
+    with open_text(path, encoding_of(path, schema.encoding)) as file:
         if file.read(1) == "[":
             return read_json(path, schema)
-    return Cells(_batched(_lines(path), path, "line"))
+    return _cells(_lines(path, schema), path, schema, "line")
 
 
-def read_json(path: Path, schema: Schema) -> Cells:
-    with open_text(path) as file:
-        if _is_object(first := file.readline(100_000)) and file.read(1000).strip():
-            return Cells(_batched(_lines(path), path, "line"))
-        file.seek(0)
-        text = file.read(MAX_WHOLE_FILE_BYTES + 1)
+def read_json(path: File, schema: Schema) -> Cells:
+    with open_text(path, encoding_of(path, schema.encoding)) as file:
+        first, further = file.readline(MAX_LINE_CHARACTERS), file.read(1000)
+        if further.strip() and _is_object(first):
+            return _cells(_lines(path, schema), path, schema, "line")
+        text = first + further + file.read(MAX_WHOLE_FILE_BYTES)
     if len(text) > MAX_WHOLE_FILE_BYTES:
         raise UserError(
             f"{path} is past the limit of {MAX_WHOLE_FILE_BYTES // 10**6} MB for one JSON "
@@ -47,32 +34,64 @@ def read_json(path: Path, schema: Schema) -> Cells:
         )
     if not first or text.isspace():
         raise empty_file(path)
+    document = _decoded(text, path, 1)
+    is_list = isinstance(document, list)
+    return _cells(
+        enumerate(document if is_list else [document], 1), path, schema, "record", is_list
+    )
+
+
+def _cells(
+    values: Iterator[tuple[int, Any]], path: File, schema: Schema, unit: str, is_list: bool = True
+) -> Cells:
+    records = _objects(values, path, unit)
+    top = list(islice(records, HEADER_ROWS))
+    route = route_to_rows([record for _, record in top], schema, str(path), is_list)
+    records = chain(top, records)
+    if route.keys or route.layout:
+        rows = _followed(route, (record for _, record in records), schema, path)
+        records, unit = enumerate(rows, 1), "record"
+    return Cells(batched_records(records, schema, path, unit), route.account(path.name))
+
+
+def _followed(route: Route, records: Iterator[Json], schema: Schema, path: File) -> Iterator[Json]:
     try:
-        records = list(_records(_decoded(text, path, 1)))
-    except (AttributeError, KeyError, TypeError):
+        yield from route.rows(records, schema)
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise UserError(
-            f"{path} is not laid out as a judgement list. Export it again, with a query and "
-            "ratings in each entry, or save it as CSV."
+            f"{path} starts as {route.layout.name if route.layout else 'a list of objects'}, but "
+            f"an entry is not laid out so ({error!r}). Export it again, or save it as CSV."
         ) from None
-    return Cells(_batched(enumerate(records, 1), path, "record"))
+
+
+def _objects(
+    values: Iterator[tuple[int, Any]], path: File, unit: str
+) -> Iterator[tuple[int, Json]]:
+    for number, value in values:
+        if not isinstance(value, dict):
+            raise UserError(
+                f"{path}, {unit} {number} is {str(value)[:60]!r}, not a JSON object. "
+                'Write each as {"name": value, ...}.'
+            )
+        yield number, value
 
 
 def _is_object(line: str) -> bool:
     try:
-        return isinstance(_DECODER.decode(line), dict)
+        return isinstance(DECODER.decode(line), dict)
     except (ValueError, RecursionError):
         return False
 
 
-def _lines(path: Path) -> Iterator[tuple[int, Any]]:
-    for number, line in enumerate(lines_of(path), 1):
+def _lines(path: File, schema: Schema) -> Iterator[tuple[int, Any]]:
+    for number, line in enumerate(lines_of(path, encoding_of(path, schema.encoding)), 1):
         if not line.isspace():
             yield number, _decoded(line.rstrip(), path, number)
 
 
-def _decoded(text: str, path: Path, line: int) -> Any:
+def _decoded(text: str, path: File, line: int) -> Any:
     try:
-        return _DECODER.decode(text)
+        return DECODER.decode(text)
     except json.JSONDecodeError as error:
         near = text[max(error.pos - 20, 0) : error.pos + 20]
         raise UserError(
@@ -81,75 +100,3 @@ def _decoded(text: str, path: Path, line: int) -> Any:
         ) from None
     except RecursionError:
         raise UserError(f"{path}, line {line} is nested too deeply. Flatten it.") from None
-
-
-def _records(document: Any) -> Iterator[Any]:
-    if isinstance(document, list):
-        yield from document
-    elif "judgmentRatings" in document:  # OpenSearch
-        for entry in document["judgmentRatings"]:
-            yield from ({"query": entry["query"], **rated} for rated in entry["ratings"] or [{}])
-    elif "query_doc_pairs" in document:  # A Quepid book. Its judges' addresses are not read.
-        for pair in document["query_doc_pairs"]:
-            fields = pair.get("document_fields") or {}
-            fields = fields if isinstance(fields, dict) else {}
-            own = {"Case ID": "", "Query Text": pair["query_text"], "Doc ID": pair["doc_id"]}
-            for judge, judged in enumerate(pair.get("judgements") or [{}]):
-                yield fields | own | {"Rating": judged.get("rating"), "judge": str(judge)}
-    elif "queries" in document:  # Quepid's ratings
-        for entry in document["queries"]:
-            for product, rating in (entry.get("ratings") or {"": None}).items():
-                yield {"query": entry["query"], "docid": product, "rating": rating}
-    else:
-        yield document
-
-
-def _batched(records: Iterator[tuple[int, Any]], path: Path, unit: str) -> Iterator[pd.DataFrame]:
-    keys: dict[str, None] = {}
-    while batch := dict(_flattened(islice(records, BATCH_ROWS), path, unit)):
-        for record in batch.values():
-            if not record.keys() <= keys.keys():
-                keys.update(dict.fromkeys(record))
-                require_few_columns(len(keys), path)
-        columns = {key: [record.get(key, "") for record in batch.values()] for key in keys}
-        try:
-            yield pd.DataFrame(columns, index=pd.Index(list(batch), name=unit), dtype="str")
-        except UnicodeEncodeError as error:
-            raise UserError(
-                f"{path}: {error.object[:80]!r} holds half of a character. Correct that text."
-            ) from None
-    if not keys:
-        raise empty_file(path)
-
-
-def _flattened(
-    records: Iterable[tuple[int, Any]], path: Path, unit: str
-) -> Iterator[tuple[int, dict[str, str]]]:
-    size = 0
-    for number, record in records:
-        if not isinstance(record, dict):
-            raise UserError(
-                f"{path}, {unit} {number} is {str(record)[:60]!r}, not a JSON object. "
-                'Write each as {"name": value, ...}.'
-            )
-        cells = _cells(record)
-        yield number, cells
-        size += sum(map(len, cells.values()))
-        if size > BATCH_CHARACTERS:
-            return
-
-
-def _cells(record: dict[str, Any], nested: bool = True) -> dict[str, str]:
-    """An inner object's keys become `outer.inner`, and a list becomes lines."""
-    cells = {}
-    for key, value in record.items():
-        if isinstance(value, str):
-            cells[key] = value
-        elif isinstance(value, dict) and nested:
-            for inner, text in _cells(value, nested=False).items():
-                cells[f"{key}.{inner}"] = text
-        elif isinstance(value, list):
-            cells[key] = "\n".join(item for item in value if isinstance(item, str))
-        else:
-            cells[key] = "" if value is None else json.dumps(value, ensure_ascii=False)
-    return cells

@@ -7,9 +7,11 @@ from pathlib import Path
 import pandas as pd
 
 from esci_mlops.core.errors import UserError
+from esci_mlops.core.wording import plain
 from esci_mlops.data.formats.cells import Cells
 from esci_mlops.data.formats.files import read_cells
 from esci_mlops.data.formats.limits import MAX_ROWS, MAX_TEXT_BYTES
+from esci_mlops.data.formats.opening import File
 from esci_mlops.data.formats.schema import Schema
 from esci_mlops.data.sources import InMemory
 
@@ -21,6 +23,7 @@ class Table:
         rows: Text without spaces around it, indexed by the file's lines or rows.
         headers: What the file calls each of the columns.
         account: How it was read, in sentences.
+        unread: The headers that the schema does not know.
     """
 
     rows: pd.DataFrame
@@ -29,6 +32,7 @@ class Table:
     account: tuple[str, ...] = ()
     decimal_comma: bool = False
     headerless: bool = False
+    unread: tuple[str, ...] = ()
 
     def told(self, *lines: str) -> "Table":
         return replace(self, account=(*self.account, *lines))
@@ -67,16 +71,34 @@ class Table:
 Filter = Callable[[pd.DataFrame], pd.DataFrame]
 
 
-def read_table(path: Path | InMemory, schema: Schema, keep: Filter | None = None) -> Table:
+def read_table(path: File | InMemory, schema: Schema, keep: Filter | None = None) -> Table:
     """`keep` gives the rows to keep of each batch, so that the rest never fill the memory."""
     return standard_table(read_cells(path, schema), schema, str(path), keep)
+
+
+def read_tables(
+    files: Sequence[File | InMemory], schema: Schema, keep: Filter | None = None
+) -> list[Table]:
+    """Of several files, only one need have each header that the user names."""
+    if len(files) == 1:
+        return [read_table(files[0], schema, keep)]
+    tables = [read_table(file, schema.of_several_files(), keep) for file in files]
+    headers = {plain(header) for table in tables for header in table.headers.values()}
+    for name, header in schema.chosen.items():
+        if plain(header) not in headers and name not in schema.ignored:
+            where = " and ".join(table.where for table in tables)
+            raise UserError(f"{where} have no header {header!r}. Correct `{schema.option}=`.")
+    return tables
 
 
 def joined_tables(tables: Sequence[Table]) -> Table:
     """Several files' rows as one table. A column that a file lacks is empty there."""
     if len(tables) == 1:
         return tables[0]
-    rows = pd.concat(table.rows for table in tables).fillna("")
+    rows = pd.concat(
+        table.rows.set_axis(table.rows.index.astype("str") + f" of {Path(table.where).name}")
+        for table in tables
+    ).fillna("")
     return replace(
         tables[0],
         rows=rows.rename_axis(tables[0].rows.index.name),
@@ -105,16 +127,15 @@ def standard_table(cells: Cells, schema: Schema, where: str, keep: Filter | None
     rows = pd.concat(parts)
     if any(len(part.columns) < len(rows.columns) for part in parts):
         rows = rows.fillna("")
-    return Table(rows, where, headers, tuple(cells.account), cells.decimal_comma, cells.headerless)
+    unread = tuple(
+        header for header in batch.columns if header.strip() and not schema.knows(header)
+    )
+    account = tuple(cells.account)
+    return Table(rows, where, headers, account, cells.decimal_comma, cells.headerless, unread)
 
 
 def _agreed(batch: pd.DataFrame, name: str, at: list[int], schema: Schema, where: str) -> pd.Series:
     column, *others = (batch.iloc[:, position].str.strip() for position in at)
     if any(not other.equals(column) for other in others):
-        headers = [batch.columns[position].strip() for position in at]
-        remedy = f"Choose with `{schema.option}={f'{name}={headers[0]}'!r}`"
-        raise UserError(
-            f"{where}: {' and '.join(map(repr, headers))} could each be the {name}. "
-            f"{remedy if len(set(headers)) > 1 else 'Rename one'}, or remove the other."
-        )
+        raise schema.ambiguous(name, [batch.columns[position].strip() for position in at], where)
     return column

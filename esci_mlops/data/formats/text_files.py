@@ -5,28 +5,34 @@ import re
 from collections.abc import Iterable, Iterator
 from io import StringIO
 from itertools import chain, dropwhile, islice
-from pathlib import Path
 
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.wording import counted
-from esci_mlops.data.formats.cells import Cells, Row, batched, empty_file, lines_of, not_utf8
+from esci_mlops.data.formats.cells import Cells, Row, batched, empty_file
+from esci_mlops.data.formats.layouts import ranklib
 from esci_mlops.data.formats.limits import MAX_CELL_CHARACTERS
+from esci_mlops.data.formats.opening import File, encoding_of, lines_of, wrongly_encoded
 from esci_mlops.data.formats.schema import HEADER_ROWS, Headerless, Schema, is_quepid_detail
 
 _SEPARATORS = ",;\t|"
 _QUEPID_CELL = re.compile(r'"[^"]*(?:""[^"]*)*"(?=[,\r\n]|\Z)|[^,\r\n]+')
+_COMMENT = re.compile(r"#(?!\w)")  # But `#3` may be an id.
 
 
-def read_text(path: Path, schema: Schema) -> Cells:
+def read_text(path: File, schema: Schema) -> Cells:
     csv.field_size_limit(MAX_CELL_CHARACTERS)
-    rest = lines_of(path)
+    encoding = encoding_of(path, schema.encoding)
+    account = [f"Read {path.name} as {encoding}."] if encoding else []
+    rest = lines_of(path, encoding)
     top = list(islice(dropwhile(lambda line: line[1].isspace(), enumerate(rest, 1)), HEADER_ROWS))
     if not top:
         raise empty_file(path)
     first = top[0][0]
     if "\0" in top[0][1]:
-        raise not_utf8(path)
+        raise wrongly_encoded(path, encoding, first)
     lines: Iterable[str] = chain((line for _, line in top), rest)
+    if schema.holds == "judgements" and any(ranklib.has_line(line) for _, line in top):
+        return Cells(ranklib.batches(enumerate(lines, first), path), account, headerless=True)
 
     # The header is the line, and the separator the sign, that give the most names that we know.
     readings = [
@@ -36,18 +42,17 @@ def read_text(path: Path, schema: Schema) -> Cells:
     ]
     header, above, separator = max(readings, key=lambda reading: schema.likeness(reading[0]))
     if schema.likeness(header) < 2:
-        if (form := schema.headerless) and re.fullmatch(form.line, top[0][1].strip()):
+        if form := _form_of([line.strip() for _, line in top], schema.headerless):
             rows = _matched_rows(lines, first, form, path)
-            return Cells(batched(form.columns, rows, path), headerless=True)
+            return Cells(batched(form.columns, rows, path), account, headerless=True)
         header, above, separator = max(readings, key=lambda reading: len(reading[0]))
 
     lines = islice(lines, above, None)
     if separator == "," and is_quepid_detail(top[above][1].split(",")):
         lines = StringIO(_QUEPID_CELL.sub(_quoted, "".join(lines)), newline="")
-    rows = _csv_rows(lines, first + above, separator, path)
-    account = (
-        [f"Skipped {counted(above, 'line')} above the header of {path.name}."] if above else []
-    )
+    rows = _csv_rows(iter(lines), first + above, separator, len(header), path)
+    if above:
+        account.append(f"Skipped {counted(above, 'line')} above the header of {path.name}.")
     return Cells(batched(next(rows)[1], rows, path), account, decimal_comma=separator == ";")
 
 
@@ -60,30 +65,74 @@ def _quoted(cell: re.Match[str]) -> str:
     return cell[0] if '"' in cell[0].replace('""', "") else f'"{cell[0]}"'
 
 
-def _csv_rows(lines: Iterable[str], first: int, separator: str, path: Path) -> Iterator[Row]:
-    # Strict, so that an open quote cannot swallow rows; but spaces may follow a closing one.
+def _csv_rows(
+    lines: Iterator[str], number: int, separator: str, width: int, path: File
+) -> Iterator[Row]:
+    """Many writers of tab-separated files never quote. So there, a line whose quotes do not work
+    as quotes is read as it stands."""
+    # The reader is strict, but spaces may follow a closing quote.
     padded = re.compile(rf'(?<!")("(?:"")*) +(?=[{separator}\r\n]|\Z)')
-    trimmed = (padded.sub(r"\1", line) if '" ' in line else line for line in lines)
-    reader = csv.reader(trimmed, delimiter=separator, skipinitialspace=True, strict=True)
-    number = first
-    try:
-        for row in reader:
-            yield number, row
-            number = first + reader.line_num
-    except csv.Error as error:
-        raise UserError(
-            f"{path}, line {number}: {error}. Check the quotes there: a cell that starts with a "
-            "quote must end with one, and have each quote inside it doubled."
-            + (" Or shorten the cell." if "limit" in str(error) else "")
-        ) from None
+    of_the_row: list[str] = []
+    again: Iterator[str] = iter(())
+
+    def fed() -> Iterator[str]:
+        for line in chain(again, lines):
+            of_the_row.append(line)
+            yield padded.sub(r"\1", line) if '" ' in line else line
+
+    while True:
+        try:
+            for row in csv.reader(fed(), delimiter=separator, skipinitialspace=True, strict=True):
+                if (count := len(of_the_row)) > 1 and _are_rows(of_the_row, separator, width):
+                    raise csv.Error(f"a quote swallows the rows down to line {number + count - 1}")
+                yield number, row
+                number += count
+                of_the_row.clear()
+            return
+        except csv.Error as error:
+            if separator != "\t" or len(of_the_row[0]) > MAX_CELL_CHARACTERS:
+                raise UserError(
+                    f"{path}, line {number}: {error}. Check the quotes there: a cell that starts "
+                    "with a quote must end with one, and have each quote inside it doubled."
+                    + (" Or shorten the cell." if "limit" in str(error) else "")
+                ) from None
+        yield number, of_the_row[0].rstrip("\r\n").split("\t")
+        number, again = number + 1, iter([*of_the_row[1:], *again])
+        of_the_row.clear()
 
 
-def _matched_rows(lines: Iterable[str], first: int, form: Headerless, path: Path) -> Iterator[Row]:
+def _are_rows(lines: list[str], separator: str, width: int) -> bool:
+    """Whether lines that quotes join into one row are whole rows by themselves."""
+    if separator == "\t":
+        whole = [line.count("\t") >= width - 1 for line in lines]
+        return whole[0] and any(whole[1:])
+    # In prose, a space follows the sign.
+    return width > 2 and all(
+        line.count(separator) - line.count(f"{separator} ") >= width - 1
+        for line in lines
+        if not line.isspace()
+    )
+
+
+def _form_of(top: list[str], forms: Iterable[Headerless]) -> Headerless | None:
+    """Of those that the first line has, the one that most lines have."""
+    lines = [line for line in top if line and not line.startswith("#")]
+    lines = lines or [line for line in top if line and not _COMMENT.match(line)]
+    if not lines:  # So long a comment is likeliest in the usual form.
+        return next(iter(forms), None)
+    return max(
+        (form for form in forms if re.fullmatch(form.line, lines[0])),
+        key=lambda form: sum(bool(re.fullmatch(form.line, line)) for line in lines),
+        default=None,
+    )
+
+
+def _matched_rows(lines: Iterable[str], first: int, form: Headerless, path: File) -> Iterator[Row]:
     pattern = re.compile(form.line)
     for number, line in enumerate(map(str.strip, lines), first):
-        if cells := pattern.fullmatch(line):
+        if (cells := pattern.fullmatch(line)) and not (line[0] == "#" and _COMMENT.match(line)):
             yield number, list(cells.groups())
-        elif line:
+        elif line and line[0] != "#":
             raise UserError(
                 f"{path}, line {number} is {line[:80]!r}, unlike the lines before it. "
                 f"Write it as `{form.example}`; ids in such a file cannot hold spaces."

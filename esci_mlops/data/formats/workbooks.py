@@ -1,9 +1,9 @@
-"""Excel workbooks."""
+"""Workbooks of Excel and LibreOffice."""
 
 import re
 import zipfile
-from pathlib import Path
-from typing import Any
+from io import BytesIO
+from typing import IO, Any
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
@@ -11,16 +11,22 @@ from esci_mlops.core.errors import UserError
 from esci_mlops.core.wording import counted
 from esci_mlops.data.formats.cells import Cells, batched, empty_file
 from esci_mlops.data.formats.limits import MAX_SHEET_CELLS, MAX_WHOLE_FILE_BYTES
+from esci_mlops.data.formats.opening import File, open_bytes
 from esci_mlops.data.formats.schema import HEADER_ROWS, Schema
 
 _LAST_CELL = re.compile(rb'dimension ref="\w+:([A-Z]+)(\d+)"')
+_ODS_TAG = re.compile(rb"<table:(?:covered-)?table(-row|-cell|)(?=[\s/>])([^<>]*)")
+_ODS_REPEATS = re.compile(rb"-repeated=.(\d{1,18})")
 
 
-def read_workbook(path: Path, schema: Schema) -> Cells:
+def read_workbook(path: File, schema: Schema) -> Cells:
     """The sheet whose header has the most names that we know."""
     try:
-        _require_small(path)
-        with CalamineWorkbook.from_path(path) as book:
+        with open_bytes(path) as file:
+            content = BytesIO(file.read(MAX_WHOLE_FILE_BYTES + 1))
+        _require_small(content, path)
+        content.seek(0)
+        with CalamineWorkbook.from_filelike(content) as book:
             sheets = {
                 name: book.get_sheet_by_name(name, load_merged_cells=True)
                 for name in book.sheet_names
@@ -37,7 +43,7 @@ def read_workbook(path: Path, schema: Schema) -> Cells:
     if not headers:
         raise empty_file(path)
 
-    usable = [name for name, (_, header) in headers.items() if _fits(header, schema)]
+    usable = [name for name, (_, header) in headers.items() if schema.fits(header)]
     likeness = {name: schema.likeness(headers[name][1]) for name in usable or headers}
     best, *rivals = [name for name in likeness if likeness[name] == max(likeness.values())]
     if rivals and usable:
@@ -67,13 +73,6 @@ def _filled(sheet: CalamineSheet) -> list[list[Any]]:
     return rows
 
 
-def _fits(header: list[str], schema: Schema) -> bool:
-    try:
-        return bool(schema.select(header, ""))
-    except UserError:
-        return False
-
-
 def _text(cell: Any) -> str:
     """A workbook keeps every number as a float, but an id of 12 is not `12.0`."""
     if not isinstance(cell, float) or not cell.is_integer():
@@ -82,22 +81,51 @@ def _text(cell: Any) -> str:
     return str(int(cell)) if abs(cell) < 1e15 else f"{cell:.14E}"
 
 
-def _require_small(path: Path) -> None:
+def _require_small(content: BytesIO, path: File) -> None:
     """The library holds a sheet's whole rectangle in memory, empty cells included."""
-    with zipfile.ZipFile(path) as archive:
-        parts = [part for part in archive.infolist() if part.filename.endswith(".xml")]
+    too_large = UserError(
+        f"{path} is past the limit of {MAX_WHOLE_FILE_BYTES // 10**6} MB for an unpacked "
+        "workbook. Save the sheet as 'CSV UTF-8'."
+    )
+    if content.getbuffer().nbytes > MAX_WHOLE_FILE_BYTES:
+        raise too_large
+    if not zipfile.is_zipfile(content):  # An .xls sheet cannot have that many cells.
+        return
+    with zipfile.ZipFile(content) as archive:
+        parts = [part for part in archive.infolist() if part.filename.endswith((".xml", ".bin"))]
         if sum(part.file_size for part in parts) > MAX_WHOLE_FILE_BYTES:
-            raise UserError(
-                f"{path} is past the limit of {MAX_WHOLE_FILE_BYTES // 10**6} MB for an unpacked "
-                "workbook. Save the sheet as 'CSV UTF-8'."
-            )
+            raise too_large
         for part in parts:
             with archive.open(part) as file:
-                last = _LAST_CELL.search(file.read(4000))
-            letters, rows = last.groups() if last else (b"", b"0")
-            columns = sum((letter - 64) * 26**n for n, letter in enumerate(reversed(letters)))
-            if columns * int(rows) > MAX_SHEET_CELLS:
+                cells, last = (_ods_extent if part.filename == "content.xml" else _extent)(file)
+            if cells > MAX_SHEET_CELLS:
                 raise UserError(
-                    f"{path}: a sheet reaches to {(letters + rows).decode()}, past the limit of "
+                    f"{path}: a sheet reaches to {last}, past the limit of "
                     f"{MAX_SHEET_CELLS:,} cells. Clear the stray cells, or save it as 'CSV UTF-8'."
                 )
+
+
+def _extent(part: IO[bytes]) -> tuple[int, str]:
+    last = _LAST_CELL.search(part.read(4000))
+    letters, rows = last.groups() if last else (b"", b"0")
+    columns = sum((letter - 64) * 26**n for n, letter in enumerate(reversed(letters)))
+    return columns * int(rows), (letters + rows).decode()
+
+
+def _ods_extent(content: IO[bytes]) -> tuple[int, str]:
+    """Such a file states no extent, and may repeat a cell any number of times."""
+    row = column = filled = rows = columns = cells = 0
+    for kind, attributes in _ODS_TAG.findall(content.read()):
+        repeats = int(count[1]) if (count := _ODS_REPEATS.search(attributes)) else 1
+        if kind == b"-cell":
+            column += repeats
+            if b"value-type" in attributes:
+                rows, columns = row, max(columns, column)
+                filled = rows * columns
+        elif kind == b"-row":
+            row, column = row + repeats, 0
+        else:
+            cells, row, filled, columns = cells + filled, 0, 0, 0
+        if cells + filled > MAX_SHEET_CELLS:
+            break
+    return cells + filled, f"row {rows:,}, column {columns:,}"

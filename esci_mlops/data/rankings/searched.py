@@ -22,7 +22,8 @@ class Products:
     """
 
     def __init__(self, collection: Collection, spec: DataSpec) -> None:
-        self._catalog = read_catalog(spec) if spec.catalog else None
+        judged = set(collection.judgements.table["product_id"].unique().tolist())
+        self._catalog = read_catalog(spec, judged, whole=True) if spec.catalog else None
         rows = collection.pool.table
         if self._catalog:
             rows = self._catalog.rows
