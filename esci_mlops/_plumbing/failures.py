@@ -10,6 +10,7 @@ from esci_mlops._plumbing.secrets import holds_secret, redacted
 from esci_mlops.core.errors import UserError
 
 _AGAIN = "then run the same command again. Answers and trials so far are kept."
+_MLFLOWS_STORE = "MLflow's store (mlflow.db, unless you named another)"
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # Named, because importing these takes a second.
 _STORE_ERRORS = {"mlflow.exceptions", "sqlalchemy.exc", "sqlite3", "optuna.exceptions"}
@@ -25,7 +26,7 @@ _SQLITE_REMEDIES = {
 
 
 @contextmanager
-def as_user_errors(store: str = "the store that MLFLOW_TRACKING_URI names") -> Iterator[None]:
+def as_user_errors(store: str | None = None) -> Iterator[None]:
     """Let nothing out but a `UserError`, an interrupt or a fault of ours, and no secret in any."""
     try:
         yield
@@ -57,11 +58,13 @@ def is_of_a_store(error: Exception) -> bool:
     return any(kind.__module__ in _STORE_ERRORS for kind in type(error).__mro__)
 
 
-def _message_for(error: Exception, store: str) -> str | None:
+def _message_for(error: Exception, store: str | None) -> str | None:
     """None for a fault of ours, which keeps its traceback."""
     of_a_store = is_of_a_store(error)
     if isinstance(error, BrokenPipeError) or not (of_a_store or isinstance(error, OSError)):
         return None
+    of_mlflow = type(error).__module__.startswith("mlflow")
+    store = store or (_MLFLOWS_STORE if of_mlflow else "the database in use")
     for link in _chain(error):
         # The lowest byte of SQLite's code is the kind of failure.
         if remedy := _SQLITE_REMEDIES.get(getattr(link, "sqlite_errorcode", 0) & 0xFF):

@@ -5,6 +5,7 @@ finishes one that was killed.
 """
 
 from esci_mlops._plumbing.secrets import redacted
+from esci_mlops.core.commands import shell_command
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.events import tell
 from esci_mlops.store._run import OpenRun
@@ -65,7 +66,8 @@ def roll_back(store: Store, name: str, reason: str | None) -> None:
     if not earlier:
         raise UserError(
             f"{champion.uri} replaced no champion that is still registered, so there is nothing "
-            "to roll back to. Choose another with `promote --version`."
+            "to roll back to. Choose another with: "
+            + shell_command("promote", name=name, version="NUMBER")
         )
     with store.launch("rollback", {"name": name}) as launch:
         launch.log(tags={"model": earlier.uri, "replaced": champion.uri, "reason": reason})
