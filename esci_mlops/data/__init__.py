@@ -8,10 +8,9 @@ from esci_mlops.data.cleaning.columns import text_fields
 from esci_mlops.data.cleaning.scales import require_rankable_pool
 from esci_mlops.data.datasets.esci import esci_training_pairs, esci_validation_pairs
 from esci_mlops.data.datasets.folders import STUDY_TASKS, study_files
-from esci_mlops.data.formats.tables import Table
 from esci_mlops.data.rankings.one_system import RankingFile, read_ranking
 from esci_mlops.data.rankings.retrieved import with_results
-from esci_mlops.data.rankings.searched import Products, under_judged_ids
+from esci_mlops.data.rankings.searched import searchable_products, under_judged_ids
 from esci_mlops.data.rankings.settings import OrderBy, RankGaps, RankingSpec
 from esci_mlops.data.sources import Source, located
 from esci_mlops.data.spec import BUILT_IN, DataSpec, Headers, NoSuchSplitError
@@ -25,12 +24,10 @@ __all__ = [
     "Headers",
     "NoSuchSplitError",
     "OrderBy",
-    "Products",
     "RankGaps",
     "RankingFile",
     "RankingSpec",
     "Source",
-    "Table",
     "esci_training_pairs",
     "esci_validation_pairs",
     "graded",
@@ -42,6 +39,7 @@ __all__ = [
     "read_collection",
     "read_ranking",
     "require_rankable_pool",
+    "searchable_products",
     "study_files",
     "text_fields",
     "under_judged_ids",

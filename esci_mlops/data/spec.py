@@ -74,6 +74,7 @@ class DataSpec(Record):
     mirror: str | None = None
 
     _kept_fields: tuple[str, ...] = PrivateAttr(())
+    _held_catalogs: dict[Any, Any] | None = PrivateAttr(None)
 
     @property
     def kept_fields(self) -> tuple[str, ...]:
@@ -83,6 +84,16 @@ class DataSpec(Record):
         """These fields are read too, if present, for systems that have their own template."""
         copy = self.model_copy()
         copy._kept_fields = tuple(dict.fromkeys([*self._kept_fields, *fields]))
+        return copy
+
+    @property
+    def held_catalogs(self) -> dict[Any, Any] | None:
+        return self._held_catalogs
+
+    def holding_catalog(self) -> Self:
+        """Under these settings and their copies, a catalogue is read whole, and only once."""
+        copy = self.model_copy()
+        copy._held_catalogs = self._held_catalogs or {}
         return copy
 
     def names_data(self, besides: Iterable[str] = ()) -> bool:

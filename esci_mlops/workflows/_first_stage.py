@@ -20,6 +20,7 @@ from esci_mlops.data import (
     RankGaps,
     RankingSpec,
     Source,
+    judged_files,
     read_ranking,
     with_results,
 )
@@ -72,6 +73,11 @@ class FirstStageSpec(Record):
     def is_given(self) -> bool:
         return self.first_stage is not None
 
+    def reading(self, data: DataSpec) -> DataSpec:
+        """BM25 will need the whole catalogue, so the first to read it keeps it all."""
+        searched = isinstance(self.first_stage, CatalogueSearchSettings)
+        return data.holding_catalog() if searched else data
+
     def finish(self) -> None:
         """A command is done with an engine's replies. Until then, they serve to go on from."""
         if isinstance(self.first_stage, EngineSettings):
@@ -100,6 +106,8 @@ def with_first_stage(
         raise UserError(
             "`candidates=` samples the judged pool, which a first stage replaces. Use `depth=`."
         )
+    if "esci" not in data.data:
+        _, data = judged_files(data)  # A folder brings its own catalogue.
     searching = Searching(collection, data, spec.depth, deepest, locales)
     if isinstance(given, CatalogueSearchSettings):
         collection = searching.catalogue(given)

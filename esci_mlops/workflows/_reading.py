@@ -10,7 +10,8 @@ from esci_mlops.workflows.scorers import own_fields
 
 def collection_for(plan: Plan, store: Store, fresh: bool = False, send: bool = True) -> Collection:
     """With a first stage, only its results need product text."""
-    data, stage = plan.data.keeping(own_fields(plan.lineup, store)), plan.first_stage
+    stage = plan.first_stage
+    data = stage.reading(plan.data.keeping(own_fields(plan.lineup, store)))
     collection = load_collection(data, text_needed=not stage.is_given)
     collection = with_first_stage(collection, stage, data, store, plan.lineup, fresh, send)
     require_rankable_pool(collection)

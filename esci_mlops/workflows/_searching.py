@@ -12,7 +12,13 @@ from esci_mlops.core.pairs import FIELD_PREFIX, QUERY_COLUMNS, QUERY_KEY, rows_i
 from esci_mlops.core.runs import BM25_RETRIEVAL, PRODUCTION
 from esci_mlops.core.text import FINISHED_TEXT
 from esci_mlops.core.wording import counted
-from esci_mlops.data import DataSpec, Products, Table, text_fields, under_judged_ids, with_results
+from esci_mlops.data import (
+    DataSpec,
+    searchable_products,
+    text_fields,
+    under_judged_ids,
+    with_results,
+)
 from esci_mlops.retrieval import (
     CatalogueSearch,
     CatalogueSearchSettings,
@@ -46,20 +52,15 @@ class Searching:
         return queries[queries["locale"].isin([one for one in known if covers(self.locales, one)])]
 
     def catalogue(self, settings: CatalogueSearchSettings) -> Collection:
-        products = Products(self.collection, self.data)
-        found = CatalogueSearch(settings, products.texts).retrieve(
-            self.queries, self._size(settings)
-        )
+        data = self.data.holding_catalog()
+        products = searchable_products(self.collection, data)
+        found = CatalogueSearch(settings, products).retrieve(self.queries, self._size(settings))
         if found.results.empty:
             raise UserError("No product shares a word with any query. Check `catalog=`.")
         results = under_judged_ids(found.results, self.collection, "Check `catalog=`.")
-        listed = products.listed(results["product_id"])
-        searched = counted(len(products.texts), "product")
-        note = f"Searched {searched}" + (
-            "." if listed else ", the judged ones, for want of a catalogue."
-        )
-        ranked = self._with(results, BM25_RETRIEVAL, self.data, listed)
-        return _from(ranked, found.identity).noting(note)
+        only_judged = "" if data.catalog else ": the judged ones, since there is no `catalog=`"
+        ranked = _from(self._with(results, BM25_RETRIEVAL, data), found.identity)
+        return ranked.noting(f"Searched {counted(len(products), 'product')}{only_judged}.")
 
     def engine(self, settings: EngineSettings, fresh: bool) -> Collection:
         self._require_text(settings)
@@ -128,10 +129,8 @@ class Searching:
         note = _dated(f"Results of {kept.first_stage} from run {run_id}", searches)
         return _from(ranked, dict(kept.origin), searches).noting(note)
 
-    def _with(
-        self, results: pd.DataFrame, name: str, data: DataSpec, listed: Table | None = None
-    ) -> Collection:
-        return with_results(self.collection, results, name, data, self.depth, self.deepest, listed)
+    def _with(self, results: pd.DataFrame, name: str, data: DataSpec) -> Collection:
+        return with_results(self.collection, results, name, data, self.depth, self.deepest)
 
     def _size(self, settings: CatalogueSearchSettings | EngineSettings) -> int:
         return max(settings.size, self.depth, self.deepest)

@@ -1,5 +1,7 @@
 """Engines and BM25 as the first stage of whole commands."""
 
+from pathlib import Path
+
 import ir_measures
 import pandas as pd
 import pytest
@@ -129,16 +131,16 @@ def test_an_engine_is_asked_only_to_score_and_its_results_stay_with_the_launch(a
     assert app.run(system="bm25").data.params["fields"] == "title,brand"
 
 
-def test_bm25_retrieves_products_that_nobody_judged(app):
-    write("query,docid,rating\noak desk,1,3\nlamp,3,3\n")
-    write("sku,name\n1,Oak writing desk\n2,Oak desk\n3,Lamp\n4,Sofa\n", "catalog.csv")
-    app(
-        "score",
-        "--data=judged.csv",
-        "--catalog=catalog.csv",
-        "--first-stage=bm25",
-        "--systems=random",
-    )
+def test_bm25_searches_all_of_the_catalogue_that_a_folder_brings(app):
+    Path("beir/qrels").mkdir(parents=True)
+    write("query-id\tcorpus-id\tscore\nb\t1\t1\na\t3\t1\n", "beir/qrels/test.tsv")
+    queries = pd.DataFrame({"_id": ["a", "b"], "text": ["lamp", "oak desk"]})
+    titles = ["Oak writing desk", "Oak desk", "Lamp", "Sofa"]
+    corpus = pd.DataFrame({"_id": list("1234"), "title": titles, "text": "New"})
+    for name, table in {"queries": queries, "corpus": corpus}.items():
+        table.to_json(f"beir/{name}.jsonl", orient="records", lines=True)
+
+    app("score", "--data=beir", "--first-stage=bm25", "--systems=random")
 
     found = app.predictions(system="bm25-retrieval").sort_values(["query_id", "place"])
     assert found["product_id"].tolist() == ["3", "2", "1"]

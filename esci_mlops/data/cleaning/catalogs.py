@@ -34,6 +34,21 @@ def read_catalog(
         whole: Keep all the products.
     """
     ids = set(composed(pd.Series(list(wanted), dtype="str")).tolist())
+    if (held := spec.held_catalogs) is None:
+        return _read(spec, ids, others, whole)
+    if spec.catalog not in held:
+        held[spec.catalog] = _read(spec, ids, None, whole=True)
+    catalog: Table = held[spec.catalog]
+    if whole:
+        return catalog
+    listed = catalog.rows["product_id"]
+    is_wanted = listed.isin(ids)
+    if others is not None:
+        others += listed[~is_wanted].iloc[: 5 * BATCH_ROWS].tolist()
+    return replace(catalog, rows=catalog.rows[is_wanted])
+
+
+def _read(spec: DataSpec, ids: Set[str], others: list[str] | None, whole: bool) -> Table:
     some: dict[str, list[str]] = {}
 
     def needed(batch: pd.DataFrame) -> pd.DataFrame:
@@ -57,7 +72,7 @@ def read_catalog(
     if others is not None:
         others += some.get(ID_PREFIX + catalog.headers["product_id"], [])
     kept = rows["product_id"] != "" if whole else rows["product_id"].isin(ids)
-    return replace(catalog, rows=_with_gaps_filled(rows[kept]))
+    return replace(catalog, rows=_with_gaps_filled(rows if kept.all() else rows[kept]))
 
 
 def _with_gaps_filled(rows: pd.DataFrame) -> pd.DataFrame:

@@ -34,7 +34,6 @@ def with_results(
     spec: DataSpec,
     depth: int = 0,
     deepest: int = 0,
-    catalog: Table | None = None,
 ) -> Collection:
     """The collection with these results as its candidates. All its queries count as asked.
 
@@ -43,13 +42,11 @@ def with_results(
             `query` of one that the collection lacks, and products' fields as `field.<name>`.
         depth: How many of each query's results a system re-orders.
         deepest: The same for the system that goes furthest. So many need text.
-        catalog: The products, if they have been read already.
     """
     known = collection.queries[QUERY_COLUMNS]
     queries = pd.concat([known, results.filter(QUERY_COLUMNS)]).drop_duplicates(QUERY_KEY)
     pairs = _with_ids(results.reset_index(drop=True), queries, collection)
-    if spec.catalog and catalog is None:
-        catalog = read_catalog(spec, set(pairs["product_id"].tolist()))
+    catalog = read_catalog(spec, set(pairs["product_id"].tolist())) if spec.catalog else None
     about, template = _about_products(pairs, collection, spec, catalog)
     table = in_order(pairs[[*PAIR_COLUMNS, "place"]].join(about))
     retrieved = Candidates(queries.reset_index(drop=True), table, template, name, depth)
