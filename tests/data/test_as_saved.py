@@ -1,12 +1,14 @@
 """Files as people save them give the same result as clean ones, or name what is ambiguous."""
 
+import csv
+import re
 from pathlib import Path
 
 import openpyxl
 import pytest
 
 from esci_mlops.core.errors import UserError
-from tests.support.formats import workbook
+from tests.support.formats import open_document, workbook, zipped
 from tests.support.tables import HEADER, fingerprints, load, read, write
 
 ROWS = 'café,007,2.5,"Desk, oak"\ncafé,12,0,"48"" shelf"\n'
@@ -40,11 +42,68 @@ def test_lines_are_counted_from_the_top_of_the_file():
         read("\nTitle\n\n" + HEADER + 'q,P1,1,"a\nb"\nq,,1,c\n')
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
-def test_another_encoding_is_refused_with_the_remedy(encoding):
-    Path("judged.csv").write_bytes((HEADER + ROWS).encode(encoding))
-    with pytest.raises(UserError, match="CSV UTF-8"):
+@pytest.mark.parametrize(("encoding", "line"), [("cp1252", 902), ("utf-16", 1), ("utf-16-le", 1)])
+def test_another_encoding_gets_its_line_and_an_option_that_works(encoding, line):
+    text = HEADER + "".join(f"lamp,P{n},1,Desk lamp\n" for n in range(900)) + ROWS
+    expected = fingerprints(read(text))
+    Path("judged.csv").write_bytes(text.encode(encoding))
+    with pytest.raises(UserError, match=f"line {line} is not UTF-8.*`encoding=judged.csv=cp1252`"):
         load("judged.csv")
+    assert fingerprints(load("judged.csv", encoding=encoding)) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "encoding"),
+    [
+        ("c.csv", "id,title\n1,Café", "judged.csv=cp1252"),
+        ("c.json", '{"1": {"name": "Café"}}', "cp1252"),
+    ],
+)
+def test_an_encoding_leaves_the_other_files_alone(name, text, encoding):
+    Path("judged.csv").write_bytes("query,sku,label\nthé,1,E\n".encode("cp1252"))
+    pairs = load("judged.csv", catalog=write(text, name), encoding=encoding).judged
+    assert pairs.loc[0, ["query", "title"]].tolist() == ["thé", "Café"]
+
+
+def test_a_zip_and_a_libreoffice_sheet():
+    expected = fingerprints(read(HEADER + ROWS))
+    files = {"shop/j.csv": HEADER + ROWS, "__MACOSX/shop/._j.csv": "\0", "README.txt": "Hello"}
+    assert fingerprints(load(zipped("a.zip", files))) == expected
+    rows = list(csv.reader((HEADER + ROWS).splitlines()))
+    assert fingerprints(load(open_document(rows))) == expected
+    assert fingerprints(load(zipped("b.zip", {"a.ods": Path("a.ods").read_bytes()}))) == expected
+    with pytest.raises(UserError, match=r"holds c\.csv, j\.csv\. Unzip"):
+        load(zipped("a.zip", files | {"c.csv": "id"}))
+
+
+def test_a_quote_swallows_no_row():
+    titles = ['"Fjord lamp', "Shade", 'Pole 60"', '"Fjord" bulb', '"open']
+    text = HEADER + "".join(f"q,P{n},{n},{title}\n" for n, title in enumerate(titles))
+    assert read(text.replace(",", "\t")).judged["title"].tolist() == titles
+    with pytest.raises(UserError, match=r"line 2: a quote swallows the rows down to line 4"):
+        read(text)
+    prose = "Oak, ash, elm, fir\nRed, tan, blue, grey"
+    for separator in ",\t":
+        row = separator.join(["q", "P1", "1", f'"{prose}"'])
+        assert read(HEADER.replace(",", separator) + row).judged.loc[0, "title"] == prose
+
+
+@pytest.mark.parametrize(
+    ("headers", "name"),
+    [
+        ("sku,rating,relevance_score", "label"),
+        ("sku,Grade,Human Relevance (0-3)", "label"),
+        ("sku,rating,score", "label"),
+        ("label,id,Article No", "product_id"),
+    ],
+)
+def test_a_doubtful_column_is_not_taken_beside_one_as_likely(headers, name):
+    text = f"query,title,{headers}\nq,Desk,1,4,3\n"
+    with pytest.raises(UserError, match=f"could each be the {name}") as refusal:
+        read(text)
+    ways = re.findall("`columns='(.*?)'`", str(refusal.value))
+    assert [read(text, columns=way).judged.loc[0, name] for way in ways] == ["4", "3"]
+    assert read("query,title,sku,id,label,score\nq,x,P1,1,2,9.5\n").judged.loc[0, "label"] == "2"
 
 
 def test_a_workbook_with_notes_a_title_and_numbers():

@@ -1,5 +1,6 @@
 import pytest
 
+import esci_mlops
 from esci_mlops.core.errors import UserError
 from esci_mlops.data import DataSpec, graded
 from tests.support.tables import HEADER, fingerprints, load, read, write
@@ -39,6 +40,42 @@ def test_what_stands_for_exact_and_for_irrelevant(labels, settings, expected):
     judgements = labelled(labels, **settings)
     assert ends(judgements) == expected
     assert fingerprints(graded(judgements, DataSpec())) == fingerprints(judgements)
+
+
+@pytest.mark.parametrize("clicks", [[4.2, 3.9, 4.4], [0.61, 0.58, 0.63], [12, 12, 12]])
+def test_one_outlier_does_not_move_what_counts_as_relevant(clicks):
+    def relevant(*bests):
+        rows = (f"q{n},A,{b},x\nq{n},B,{b / 3:.3f},x\nq{n},C,0,x\n" for n, b in enumerate(bests))
+        return ends(read(HEADER + "".join(rows)))[:9]
+
+    assert relevant(*clicks) == relevant(*clicks, 37.7) == relevant(*clicks, 950) == "E-I" * 3
+
+
+def test_the_top_grade_stays_exact_however_few_queries_have_it():
+    assert ends(read(HEADER + "a,P,3,x\nb,P,2,x\nc,P,1.67,x\nc,Q,0,x\n")) == "E--I"
+
+
+@pytest.mark.parametrize(
+    ("labels", "gains", "advice", "expected"),
+    [
+        ("3 2 1", None, "3=2,2=1,1=0", [2, 1, 0]),
+        ("100 10 0", "exponential", "linear", [100, 10, 0]),
+    ],
+)
+def test_an_odd_scale_gets_a_note_whose_advice_ends_it(labels, gains, advice, expected):
+    (note,) = labelled(labels, gains=gains).notes
+    assert f"`gains={advice}`" in note
+    advised = labelled(labels, gains=advice)
+    assert (advised.judged["gain"].tolist(), advised.notes) == (expected, ())
+
+
+def test_positives_alone_are_refused_only_where_the_pool_would_be_ranked():
+    data = write("query,sku,label\noak desk,P1,1\noak desk,P2,1\nrug,P3,2\n")
+    files = {"data": data, "catalog": write("id,name\nP1,Desk\nP2,Table\nP3,Rug\nP4,Oak", "c.csv")}
+    with pytest.raises(UserError, match="`first_stage=bm25`"):
+        esci_mlops.score(**files, systems="bm25", dry_run=True)
+    runs = esci_mlops.score(**files, systems="bm25", dry_run=True, first_stage="bm25")
+    assert runs.estimates["pairs"].tolist() == [3]
 
 
 def test_thresholds_that_make_no_sense():

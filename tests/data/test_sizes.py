@@ -6,6 +6,7 @@ import pytest
 from esci_mlops._plumbing.yaml_files import read_yaml
 from esci_mlops.core.errors import UserError
 from esci_mlops.data.formats import limits as _limits
+from tests.support.formats import open_document, zipped
 from tests.support.tables import HEADER, fingerprints, load, read, write
 
 DEEP = [f"q{q},P{p},{p % 4},x\n" for q in range(8) for p in range(5 if q == 0 else 60)]
@@ -59,6 +60,34 @@ def test_a_stray_cell_far_down_a_sheet():
     book.save("far.xlsx")
     with pytest.raises(UserError, match="reaches to ZZ1000000"):
         load("far.xlsx")
+    with pytest.raises(UserError, match="reaches to row 900,000,001"):
+        load(open_document([["query"], ["x"]], repeat=900_000_000))
+
+
+def test_the_limits_hold_inside_a_zip(monkeypatch):
+    with pytest.raises(UserError, match="line 2 is past the limit"):
+        load(zipped("a.zip", {"a.csv": HEADER + "x" * 4_000_000}))
+    monkeypatch.setattr("esci_mlops.data.formats.opening.MAX_WHOLE_FILE_BYTES", 100)
+    with pytest.raises(UserError, match="for such a file in a zip"):
+        load(zipped("a.zip", {"a.parquet": "x" * 101}))
+    monkeypatch.setattr("esci_mlops.data.formats.opening.MAX_TEXT_BYTES", 100)
+    with pytest.raises(UserError, match="unpacks to more than the limit"):
+        load("a.zip")
+
+
+@pytest.mark.parametrize(
+    ("feed", "message"),
+    [
+        (f"<rss><item><id>{'x' * 4_100_000}</id></item></rss>", "for one product"),
+        ('<!DOCTYPE a [<!ENTITY b "c">]><rss><item><id>&b;</id></item></rss>', "Entities"),
+        ("<rss><item>", "not readable XML"),
+        ("<urlset><url/></urlset>", "no element called item"),
+    ],
+    ids=["size", "entities", "cut short", "no feed"],
+)
+def test_xml_that_is_refused(feed, message):
+    with pytest.raises(UserError, match=message):
+        read(HEADER + "q,P1,1,x\n", catalog=write(feed, "feed.xml"))
 
 
 @pytest.mark.parametrize(

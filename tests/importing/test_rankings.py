@@ -6,11 +6,13 @@ import ir_measures
 import pandas as pd
 import pytest
 
+import esci_mlops
 from esci_mlops.core.errors import UserError
 from esci_mlops.data import DataSpec
 from esci_mlops.data.rankings.settings import RankingSpec
 from esci_mlops.workflows.import_ import _of_a_file
 from tests.support.app import mlflow_run, write_plan
+from tests.support.formats import document
 from tests.support.tables import (
     HEADER,
     per_query,
@@ -24,7 +26,8 @@ COLUMNS = "query,product_id,score\n"
 
 
 def rank(text, judged=JUDGED, notes=None, **options):
-    spec = RankingSpec(predictions=write(text, "run.txt"), **options)
+    file = write(text, "run.txt") if isinstance(text, str) else document(text)
+    spec = RankingSpec(predictions=file, **options)
     return _of_a_file(spec, read(judged), DataSpec(), [] if notes is None else notes)
 
 
@@ -49,10 +52,89 @@ def test_the_ideal_ranking_holds_what_was_not_retrieved():
         "Case ID,Query Text,Doc ID,Doc Position,score\r\n1,lamp,P5,1,3\r\n1,lamp,P4,2,4",
         "pair_id,score\nlamp:P5,2\nlamp:P4,1\n",
         "query,sku,p_yes\nlamp,P5,0.9\nlamp,P4,0.1\n",
+        "# run of 4 May x\n#old\nlamp Q0 P5 7 2.5 prod more\n# end\nlamp Q0 P4 9 0.1 prod",
+        "lamp\tP5\t1\nlamp\tP4\t2\n",
+        "lamp\tP4\t0.5\nlamp\tP5\t12\n",
+        "lamp\tP4\t2\t0.5\nlamp\tP5\t1\t12\n",
+        "lamp Q0 P5 1\nlamp Q0 P4 2\n",
+        ",qid,docid,docno,rank,score,query\n0,1,17,P5,0,9.5,lamp\n1,1,4,P4,1,3.5,lamp\n",
+        "query,docid,rating\nsofa\nlamp,P5,\nlamp,P4,3.0",
     ],
 )
 def test_each_way_to_write_a_ranking(text):
     assert ndcg(text) == [0, 0.6876]
+
+
+IDS = ["P5", "P4"]
+EVALUATED = {"searchText": "lamp", "documentIds": IDS, "metrics": [{"metric": "NDCG", "value": 1}]}
+SNAPSHOT = {
+    "docs": {
+        "8": [{"id": "P9", "rated_only": True}, {"id": "P5"}, {"id": "P4"}],
+        "9": [{"id": "X"}],
+    },
+    "queries": [{"query_id": 8, "query_text": "lamp", "ratings": {"P4": 3}}],
+}
+IN_JSON = {
+    "ranx": {"lamp": {"P4": 1e-3, "P5": 2}, "desk": {}},
+    "wrapped": {"model": "m", "results": {"lamp": IDS}},
+    "snapshot": SNAPSHOT,
+    "snapshots": {"snapshots": [SNAPSHOT]},
+    "evaluation": {"type": "POINTWISE_EVALUATION", "evaluationResultList": [EVALUATED]},
+    "evaluation as hits": {"hits": {"hits": [{"_id": "e1", "_source": EVALUATED}]}},
+    "hits by query": [{"query": "lamp", "hits": [{"_id": one, "_score": 1} for one in IDS]}],
+    "_rank_eval": {
+        "metric_score": 1,
+        "details": {"lamp": {"hits": [{"hit": {"_id": one}} for one in IDS]}},
+    },
+}
+
+
+@pytest.mark.parametrize("layout", IN_JSON)
+def test_each_layout_in_json(layout):
+    assert ndcg(IN_JSON[layout]) == [0, 0.6876]
+
+
+def test_a_file_of_two_systems_is_read_one_at_a_time():
+    shots = [
+        {"searchConfigurationId": n, "docIds": IDS[::step]} for n, step in [("a", 1), ("b", -1)]
+    ]
+    pairwise = {
+        "type": "PAIRWISE_COMPARISON",
+        "results": [{"queryText": "lamp", "snapshots": shots}],
+    }
+    with pytest.raises(UserError, match=r"'a', 'b'.*`name=`"):
+        rank(pairwise)
+    assert [ndcg(pairwise, name=name)[1] for name in "ab"] == [0.6876, 1]
+
+
+@pytest.mark.parametrize(
+    "text", ["lamp 0 P5 1.0\nlamp 0 P4 1.0\n", "query,sku,x\nlamp,P5,1\nlamp,P4,2"]
+)
+def test_row_order_is_not_assumed_beside_a_number_that_might_give_another(text):
+    with pytest.raises(UserError, match="order_by=row"):
+        rank(text)
+    assert ndcg(text, order_by="row") == [0, 0.6876]
+
+
+def test_a_skipped_place_holds_an_unlisted_result():
+    text = "query,sku,position\nlamp,P4,7\nlamp,P5,3\ndesk,P2,11\n"
+    listed = "".join(f"lamp,{one},{n}\n" for n, one in enumerate(["a", "b", "P5", *"cde", "P4"], 1))
+    assert ndcg(text) == ndcg("query,sku,position\n" + listed) == [0, 0.3606]
+    assert ndcg(text, rank_gaps="close") == ndcg(text, judged_only=True) == [0.6131, 0.6876]
+
+
+def test_a_reranker_moves_a_first_stages_results_only_among_their_places():
+    sent = []
+
+    def by_text(query, texts):
+        sent.extend(texts)
+        return [text == "d" for text in texts]
+
+    live = pd.DataFrame({"query": "lamp", "sku": ["P5", "P4", "007"], "rank": [3, 7, 40]})
+    judged = write(HEADER + "lamp,P4,E,d\nlamp,P5,S,e\nlamp,007,I,f\n")
+    runs = esci_mlops.score(data=judged, first_stage=live, systems={"mine": by_text})
+    scores = runs.leaderboard.set_index("system")["ndcg_at_10"].round(4)
+    assert (scores["production"], scores["mine"], set(sent)) == (0.3606, 0.5017, {"d", "e"})
 
 
 def test_a_file_with_ranks_keeps_its_order_and_one_without_averages_its_ties():

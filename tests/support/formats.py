@@ -5,7 +5,9 @@ They take a table of `query_id`, `query`, `product_id`, `label` (a rating) and `
 
 import gzip
 import json
+import zipfile
 from pathlib import Path
+from xml.sax.saxutils import escape
 
 import openpyxl
 import pandas as pd
@@ -29,6 +31,44 @@ def workbook(name, **sheets):
                 cell.data_type = "s"
     book.save(name)
     return name
+
+
+def document(content, name="a.json", lines=False):
+    return write(
+        "\n".join(map(json.dumps, content)) if lines else json.dumps(content, indent=1), name
+    )
+
+
+def zipped(name, files):
+    with zipfile.ZipFile(name, "w", zipfile.ZIP_DEFLATED) as archive:
+        for member, content in files.items():
+            archive.writestr(member, content)
+    return name
+
+
+def open_document(rows, repeat=1):
+    """A LibreOffice sheet, whose last row stands so many times."""
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    counts = [1] * (len(rows) - 1) + [repeat]
+    body = "".join(
+        f'<table:table-row table:number-rows-repeated="{count}">'
+        f"{''.join(cell.format(escape(str(value))) for value in row)}</table:table-row>"
+        for row, count in zip(rows, counts, strict=True)
+    )
+    blank = '<table:table-cell table:number-columns-repeated="1024"/>'
+    body += f'<table:table-row table:number-rows-repeated="1048000">{blank}</table:table-row>'
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
+    )
+    files = {
+        "mimetype": "application/vnd.oasis.opendocument.spreadsheet",
+        "META-INF/manifest.xml": "<manifest/>",
+        "content.xml": f"<office:document-content {spaces}><office:body><office:spreadsheet>"
+        f'<table:table table:name="Sheet">{body}</table:table>'
+        "</office:spreadsheet></office:body></office:document-content>",
+    }
+    return zipped("a.ods", files)
 
 
 def _catalog(rows):

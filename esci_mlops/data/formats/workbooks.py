@@ -11,7 +11,7 @@ from esci_mlops.core.errors import UserError
 from esci_mlops.core.wording import counted
 from esci_mlops.data.formats.cells import Cells, batched, empty_file
 from esci_mlops.data.formats.limits import MAX_SHEET_CELLS, MAX_WHOLE_FILE_BYTES
-from esci_mlops.data.formats.opening import File, open_bytes
+from esci_mlops.data.formats.opening import File, open_bytes, suffix_of
 from esci_mlops.data.formats.schema import HEADER_ROWS, Schema
 
 _LAST_CELL = re.compile(rb'dimension ref="\w+:([A-Z]+)(\d+)"')
@@ -28,7 +28,7 @@ def read_workbook(path: File, schema: Schema) -> Cells:
         content.seek(0)
         with CalamineWorkbook.from_filelike(content) as book:
             sheets = {
-                name: book.get_sheet_by_name(name, load_merged_cells=True)
+                name: book.get_sheet_by_name(name, load_merged_cells=suffix_of(path) != ".ods")
                 for name in book.sheet_names
             }
     except (CalamineError, zipfile.BadZipFile) as error:
