@@ -9,6 +9,7 @@ import pytest
 from esci_mlops.systems._cross_encoder import CrossEncoder
 from tests.support.app import write_plan
 from tests.support.service import decide, rerank
+from tests.support.tables import small_shop
 
 
 def shop(queries, products):
