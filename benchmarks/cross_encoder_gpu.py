@@ -1,9 +1,10 @@
-"""ModernBERT-large in bfloat16 on a GPU, with random weights and no network or MLflow.
+"""Checks the GPU's answers, then times scoring and training with ModernBERT-large beside the peers.
 
 python -m benchmarks.cross_encoder_gpu [--tiny]    (--tiny only tries the script, on any machine)
 
-The tokenizer is trained on the pairs themselves, with a vocabulary that gives them about as many
-tokens as the real one does. Without the real data, the demo shop's shorter texts are used.
+It needs no network, MLflow or weights: the model is random, and its tokenizer is trained on the
+pairs, with a vocabulary that gives them about as many tokens as the real one does. Without the real
+data, the demo shop's shorter texts are used, and the rates do not compare with the study's.
 """
 
 import sys
@@ -12,8 +13,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import torch
-from scipy.special import softmax
+from scipy.special import log_softmax
 from tokenizers import ByteLevelBPETokenizer, processors
 from transformers import (
     ModernBertConfig,
@@ -21,15 +23,17 @@ from transformers import (
     PreTrainedTokenizerFast,
 )
 
-from benchmarks._peers import predict, studys_batching
-from benchmarks._timing import REAL_DATA, check_agreement, loaded, pairs_of, race, scored
+from benchmarks import training_steps
+from benchmarks._peers import MAX_LENGTH, predict, studys_batching
+from benchmarks._timing import REAL_DATA, loaded, pairs_of, race, scored
 from esci_mlops.core.designs import FOUR_WAY
 from esci_mlops.data import DataSpec, load_collection
-from esci_mlops.systems import Pair
+from esci_mlops.systems import Pair, Scorer
 
 LARGE = {"hidden_size": 1024, "intermediate_size": 2624, "num_hidden_layers": 28}
 TINY = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2}
 _VOCABULARY = 10_000
+_STUDYS_PAIRS = 20_477
 
 
 def save_random_model(folder: str, sizes: dict[str, int], pairs: list[Pair]) -> None:
@@ -54,24 +58,51 @@ def save_random_model(folder: str, sizes: dict[str, int], pairs: list[Pair]) -> 
     ModernBertForSequenceClassification(config).save_pretrained(folder)
 
 
+def check_answers(ours: Scorer, folder: str, device: str, pairs: list[Pair]) -> None:
+    """A random model's answers lie close together, so a fixed tolerance would pass anything. Ours
+    must be about as near to float32 as plain Transformers is in bfloat16, one pair at a time."""
+    tokenizer = PreTrainedTokenizerFast.from_pretrained(folder)
+
+    @torch.inference_mode()
+    def one_by_one(dtype: str) -> np.ndarray:
+        model = ModernBertForSequenceClassification.from_pretrained(folder, dtype=dtype).to(device)
+        cut = {"truncation": "only_second", "max_length": MAX_LENGTH, "return_tensors": "pt"}
+        logits = [model(**tokenizer(*pair, **cut).to(device)).logits for pair in pairs]
+        return log_softmax(torch.cat(logits).double().cpu().numpy(), axis=1)
+
+    exact = one_by_one("float32")
+    error, usual = (
+        np.abs(answers - exact).mean()
+        for answers in (np.log(scored(ours, pairs)), one_by_one("bfloat16"))
+    )
+    print(
+        f"Log-probabilities lie {error:.1e} from float32's; plain bfloat16's lie {usual:.1e}. "
+        f"From pair to pair they vary by {exact.std(axis=0).mean():.1e}."
+    )
+    if not error <= 2 * usual:
+        raise SystemExit("The answers are wrong.")
+
+
 def main(folder: str, tiny: bool) -> None:
     data = REAL_DATA if Path(REAL_DATA).exists() else "demo"
     pairs = pairs_of(load_collection(DataSpec(data=data)).judged)
     save_random_model(folder, TINY if tiny else LARGE, pairs)
-    pairs = pairs[:200] if tiny else (pairs * 30)[:20_477]
+    pairs = pairs[:200] if tiny else (pairs * 30)[:_STUDYS_PAIRS]
     device = "cuda" if torch.cuda.is_available() else "cpu"
     ours = loaded(kind="cross-encoder", model=folder, device=device)
+    check_answers(ours, folder, device, pairs[:600])
     ways = {
         "esci-mlops": partial(scored, ours),
         "The study's batching": studys_batching(folder, device),
     }
     if find_spec("sentence_transformers"):
         ways["predict, bfloat16"] = predict(folder, device, model_kwargs={"dtype": "bfloat16"})
-    title = f"ModernBERT on {ours.hosting.device}"
-    results = race(title, len(pairs), {n: partial(way, pairs) for n, way in ways.items()}, 2)
-    probabilities, *others = results.values()
-    for logits in others:
-        check_agreement(probabilities, softmax(logits, axis=1), 0.05)
+    title = f"ModernBERT on {ours.hosting.device}, on {Path(data).name}"
+    race(title, len(pairs), {name: partial(way, pairs) for name, way in ways.items()}, 2)
+    print("The study scored 823 pairs a second on an H100 NVL. The goal is four times that.")
+    ours.close()
+    ways.clear()
+    training_steps.main(data, folder, "2" if tiny else "20")
 
 
 if __name__ == "__main__":

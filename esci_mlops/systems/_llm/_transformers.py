@@ -4,7 +4,6 @@ import copy
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
-from importlib.util import find_spec
 from itertools import takewhile
 from typing import Any
 
@@ -27,20 +26,16 @@ class TransformersEngine(LocalEngine):
     pace = Pace(batch_size=256, one_query_per_batch=True)
 
     def problems(self) -> list[str]:
-        found = ["`options` has no effect on the Transformers engine. Remove it."]
-        found = found if self._settings.options else []
-        if lacking := self._local.problems():
-            return found + lacking
-        if self.checkpoint.config.get("quantization_config", {}).get("quant_method") != "fp8":
-            return found
-        if self._local.capability < (8, 9):
+        unused = ["`options` has no effect on the Transformers engine. Remove it."]
+        lacking = self._local.problems()
+        if not lacking and self._expands_fp8():
             remedy = "install vLLM: on this GPU, Transformers expands FP8 weights to 16 bits"
-            return found + self._local.problems(growth=_FP8_EXPANDED, remedy=remedy)
-        if not find_spec("kernels"):
-            found.append(
-                "Transformers cannot run FP8 weights without `kernels`. Install it, or vLLM."
-            )
-        return found
+            lacking = self._local.problems(growth=_FP8_EXPANDED, remedy=remedy)
+        return (unused if self._settings.options else []) + lacking
+
+    def _expands_fp8(self) -> bool:
+        method = self.checkpoint.config.get("quantization_config", {}).get("quant_method")
+        return method == "fp8" and self._local.capability < (8, 9)
 
     def load(self) -> None:
         from transformers import AutoModelForCausalLM, DynamicCache
