@@ -79,7 +79,7 @@ def timed(work: Callable[[], object]) -> list[float]:
 
 def main(data: str = REAL_DATA, base: str = MINILM, steps: str = "4") -> None:
     recipe = load_recipe("paper", {"data": data, "base": base})
-    judgements = load_collection(recipe)
+    judgements = load_collection(recipe.data)
     learner = Learner(recipe, base, None, judgements.judgements.gains)
     examples = learner.examples(judgements.judged)
     order = training_steps(examples.queries, recipe.hyperparameters, recipe.seed)
