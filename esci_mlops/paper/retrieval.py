@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -36,16 +37,17 @@ def retrieval_collection(task: Path, spec: DataSpec) -> Collection:
     judged = collection.judged
     # The judged file has no product ids. Products with the same text and label are interchangeable.
     alike = ["query_id", "product_text", "label"]
-    sides = (
+    known, wanted = (
         one.assign(copy=one.groupby(alike).cumcount()) for one in (judged, rows[rows["judged"]])
     )
-    found = pd.Series(rows_in(*sides, key=[*alike, "copy"]), rows.index[rows["judged"]])
+    found = rows_in(known, wanted, [*alike, "copy"])
     if (found < 0).any():
         raise UserError(
-            f"{task}: the judged result {rows['id'][found.idxmin()]!r} is not among the pairs of "
-            "esci_us. Download both again, and leave out `candidates=`."
+            f"{task}: the judged result {wanted['id'].iloc[found.argmin()]!r} is not among the "
+            "pairs of esci_us. Download both again, and leave out `candidates=`."
         )
-    at = found.reindex(rows.index, fill_value=-1).to_numpy()
+    at = np.full(len(rows), -1)
+    at[wanted.index] = found
     results = pd.DataFrame(
         {
             "locale": "us",

@@ -102,7 +102,7 @@ def _log(
     runs = [_with_gaps(run, collection, notes) for run in imported.runs]
     tell(collection.describe())
     tell("\n  ".join([f"Predictions {located(spec.predictions).name}", *notes]))
-    tags = {
+    tags: dict[str, object] = {
         "references": list(plan.lineup.references) or None,
         "for_comparing": plan.for_comparing or None,
     }
