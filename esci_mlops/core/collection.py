@@ -1,6 +1,7 @@
 """A test collection: what is ranked, how it was judged, and where both came from."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from esci_mlops.core.candidates import Candidates
+from esci_mlops.core.draws import NEARLY_WHOLE, Sample
 from esci_mlops.core.judgements import Judgements
 from esci_mlops.core.pairs import (
     PAIR_COLUMNS,
@@ -20,6 +22,7 @@ from esci_mlops.core.pairs import (
     looked_up,
     rows_in,
 )
+from esci_mlops.core.runs import Run
 from esci_mlops.core.text import TextTemplate
 from esci_mlops.core.traffic import Traffic
 from esci_mlops.core.wording import counted
@@ -38,6 +41,7 @@ class Collection:
         notes: What was skipped, merged or cut, and what a reader of the results should know.
         account: The routine side of reading: which files, columns and sheets were used.
         not_slices: Why each further column that is no slice is not.
+        sample: Which of the labels were drawn, and with what chances.
     """
 
     name: str
@@ -49,6 +53,7 @@ class Collection:
     notes: tuple[str, ...] = ()
     account: tuple[str, ...] = ()
     not_slices: dict[str, str] = field(default_factory=dict, repr=False)
+    sample: Sample = field(default_factory=Sample, repr=False)
 
     @property
     def candidates(self) -> Candidates:
@@ -125,6 +130,25 @@ class Collection:
             pool=self.pool.of_queries(queries),
             retrieved=self.retrieved and self.retrieved.of_queries(queries),
         )
+
+    def without_sampled_labels(self) -> "Collection":
+        """For measures that need a query judged whole. A few labels, drawn where some systems
+        disagree, would pass for all of its products."""
+        labels, drawn = self.judgements.table, self.sample.table
+        rows = rows_in(labels, drawn, PAIR_KEY)
+        if drawn.empty or (rows < 0).mean() <= NEARLY_WHOLE:
+            return self
+        labels = labels.drop(labels.index[rows[(rows >= 0) & drawn["taken"]]])
+        judgements = replace(self.judgements, table=labels.reset_index(drop=True))
+        pool = self.pool.table[rows_in(labels, self.pool.table, PAIR_KEY) >= 0]
+        pool = replace(self.pool, table=pool.reset_index(drop=True))
+        return replace(self, judgements=judgements, pool=pool, sample=Sample())
+
+    def asked_of(self, runs: Sequence[Run]) -> pd.DataFrame:
+        """Those of `queries` that some of one locale's runs were asked, judged or not."""
+        queries = self.queries[self.queries["locale"] == runs[0].key.locale]
+        asked = np.any([queries["query_id"].isin(run.queries) for run in runs], axis=0)
+        return queries[asked].reset_index(drop=True)
 
     def titles_of(self, products: pd.DataFrame) -> list[str]:
         """Of some pairs. A product without a title goes by the start of its text."""

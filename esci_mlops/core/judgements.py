@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from esci_mlops.core.draws import UNRATABLE, no_pairs
 from esci_mlops.core.pairs import by_locale
 
 
@@ -26,6 +27,8 @@ class Judgements:
         gains: The gain of each label. Empty, like those three columns, until graded.
         gain_rule: `linear` or `exponential`, if that gave the gains. It grades new labels too.
         places: Where in its file each label first stands, for messages.
+        votes: Each `judge`'s own `label` for the pairs of the files of further labels. It may be
+            `unratable`.
     """
 
     table: pd.DataFrame
@@ -33,10 +36,16 @@ class Judgements:
     gain_rule: str | None = None
     thresholds: Thresholds = field(default_factory=Thresholds)
     places: dict[str, str] = field(default_factory=dict, repr=False)
+    votes: pd.DataFrame = field(default_factory=lambda: no_pairs("judge", "label"), repr=False)
 
     @cached_property
     def by_locale(self) -> dict[str, pd.DataFrame]:
         return by_locale(self.table)
+
+    @property
+    def unratable(self) -> pd.DataFrame:
+        """The pairs that a rater saw and could not label."""
+        return self.votes[self.votes["label"] == UNRATABLE]
 
     @property
     def top_gain(self) -> float:

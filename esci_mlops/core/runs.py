@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from esci_mlops.core.designs import NONE
+from esci_mlops.core.predictions import score_columns
 
 MAIN = "main"
 PRODUCTION = "production"
@@ -102,3 +103,8 @@ class Run:
     @property
     def key(self) -> RunKey:
         return self.record.key
+
+    @property
+    def is_chance(self) -> bool:
+        """Random order is a yardstick, with no one ranking to show."""
+        return self.record.kind == "random" or len(score_columns(self.predictions)) > 1

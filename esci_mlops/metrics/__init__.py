@@ -8,15 +8,23 @@ from esci_mlops.metrics._classification import (
     expected_calibration_error,
     label_metrics,
 )
+from esci_mlops.metrics._estimates import EstimatedGains, estimated_gains, levelled
 from esci_mlops.metrics._means import effective_queries, ranking_metrics, weighted_mean
 from esci_mlops.metrics._mistakes import mistake_metrics
+from esci_mlops.metrics._ranked_pairs import RankedPairs, additive
 from esci_mlops.metrics._ranking import JudgedQueries
-from esci_mlops.metrics._sample_size import queries_to_tell
+from esci_mlops.metrics._sample_size import POWER, queries_to_tell
 from esci_mlops.metrics._shrinkage import shrunken_gains
 from esci_mlops.metrics._significance import ALPHA, holm, paired_tests, wins_and_losses
 
 __all__ = [
     "ALPHA",
+    "POWER",
+    "EstimatedGains",
+    "RankedPairs",
+    "additive",
+    "estimated_gains",
+    "levelled",
     "JudgedQueries",
     "ShortfallBounds",
     "cheapest",

@@ -1,0 +1,73 @@
+"""Pairs that were drawn for people to judge, and what has come back of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from esci_mlops.core.pairs import PAIR_COLUMNS
+
+UNRATABLE = "unratable"
+# With no more than this share of its pairs unjudged, a draw is no sample: all is judged.
+NEARLY_WHOLE = 0.05
+_OF_A_SAMPLE = ("chance", "taken", "skipped", "reach")
+
+
+def no_pairs(*columns: str) -> pd.DataFrame:
+    return pd.DataFrame(columns=[*PAIR_COLUMNS, *columns], dtype="str")
+
+
+@dataclass(frozen=True, eq=False)
+class Assistant:
+    """A model's guesses at labels.
+
+    Attributes:
+        guesses: `locale`, `query_id`, `query`, `product_id`, a `guess` at the gain as a share of
+            the best one, and the model's probabilities as `p_<option>`.
+    """
+
+    name: str
+    model: str
+    guesses: pd.DataFrame
+
+
+@dataclass(frozen=True, eq=False)
+class Draw:
+    """One round of judging.
+
+    Attributes:
+        table: The pairs that it could have picked: `locale`, `query_id`, `query`, `product_id`,
+            the `chance` that each had, whether it was `drawn`, and its `row` of the sheet, from 1.
+            A drawn pair that an earlier round had judged has the row 0.
+        runs: The names of those that it covers, by id.
+        follows: The sheets of the earlier rounds that it adds to, by their draws' ids.
+        in_order: Raters get its rows from the top down, and not at random from their tool.
+    """
+
+    table: pd.DataFrame
+    sheet: str
+    runs: dict[str, str]
+    follows: dict[str, str]
+    in_order: bool = True
+    assistant: Assistant | None = None
+    id: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The rounds that have come back, as one.
+
+    Attributes:
+        table: By `locale`, `query_id` and `product_id`, the pairs that they could have picked:
+            the `chance` that each had of a label, and whether it is `taken`: drawn and labelled.
+            Raters passed over those that are `skipped`; `reach` is the chance of either.
+        waiting: The draws on these queries of which no label has come back.
+        fault: Why the labels give no verdict, if they do not.
+    """
+
+    table: pd.DataFrame = field(default_factory=lambda: no_pairs(*_OF_A_SAMPLE))
+    draws: Sequence[Draw] = ()
+    waiting: Sequence[Draw] = ()
+    assistant: Assistant | None = None
+    notes: Sequence[str] = ()
+    fault: str | None = None
