@@ -112,6 +112,7 @@ def first_stage_options(command: Command) -> Command:
         "--first-stage FILE": (
             "The results to re-order: a file, bm25 over the catalogue, or runs:/ID of a launch."
         ),
+        "--traffic-queries N": "Also rank so many queries drawn from the traffic. Needs no --data.",
         "--depth N": "How many of each query's results a system re-orders.  [default: 30]",
         "--prediction-columns MAP": "Headers of that file that are not recognised, as rank=Platz.",
         "--order-by COLUMN": "score, rank or row.  [default: rank, if the file has one]",
@@ -120,6 +121,20 @@ def first_stage_options(command: Command) -> Command:
         ),
     }
     return group("First stage", options)(command)
+
+
+def comparing_options(command: Command) -> Command:
+    options = {
+        "--runs A,B": "Ids of runs or launches.  [default: each system's latest]",
+        "--reference A,B": (
+            "Systems to test the others against; NAME@previous is its run before the latest.  "
+            "[default: the plan's, else the first stage, else BM25]"
+        ),
+        "--margin NUMBER": (
+            "How much of the measure you would give up for a cheaper system.  [default: 0.01]"
+        ),
+    }
+    return group("Options", options)(command)
 
 
 def limit_options(command: Command) -> Command:

@@ -4,7 +4,14 @@ from typing import Any
 import click
 
 import esci_mlops
-from esci_mlops.cli._options import WithHeadings, data_options, given, limit_options, switch
+from esci_mlops.cli._options import (
+    WithHeadings,
+    comparing_options,
+    data_options,
+    given,
+    limit_options,
+    switch,
+)
 
 WORSE = 3
 
@@ -15,20 +22,7 @@ WORSE = 3
     type=click.Path(file_okay=False, path_type=Path),
     help="Also write the report and its tables to this folder.",
 )
-@click.option(
-    "--runs", metavar="A,B", help="Ids of runs or launches.  [default: each system's latest]"
-)
-@click.option(
-    "--reference",
-    metavar="A,B",
-    help="Systems to test the others against; NAME@previous is its run before the latest.  "
-    "[default: the plan's, else the first stage, else BM25]",
-)
-@click.option(
-    "--margin",
-    metavar="NUMBER",
-    help="How much of the measure you would give up for a cheaper system.  [default: 0.01]",
-)
+@comparing_options
 @click.option(
     "--test",
     type=click.Choice(["conservative", "bootstrap"]),

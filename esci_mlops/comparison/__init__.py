@@ -23,6 +23,7 @@ from esci_mlops.comparison._locale import (
 from esci_mlops.comparison._measured import MeasuredRun
 from esci_mlops.comparison._policy import Policy, Verdict, load_policy
 from esci_mlops.comparison._queries import shown_against
+from esci_mlops.comparison._sampled import gauges_for
 
 __all__ = [
     "ALL",
@@ -44,6 +45,7 @@ __all__ = [
     "Verdict",
     "compare_runs",
     "evidence",
+    "gauges_for",
     "load_policy",
     "only",
     "outcome_of",

@@ -10,12 +10,13 @@ from pydantic import Field
 
 from esci_mlops.comparison._decision import Decision
 from esci_mlops.comparison._families import find, reference_names
-from esci_mlops.comparison._gauge import Gauge
 from esci_mlops.comparison._limits import Limits
 from esci_mlops.comparison._locale import ALL, SKIPPING, LocaleComparison, Row
 from esci_mlops.comparison._measured import MeasuredRun
 from esci_mlops.comparison._queries import side_by_side, slice_columns, slices
+from esci_mlops.comparison._raters import agreement
 from esci_mlops.comparison._reading import Shortfall
+from esci_mlops.comparison._sampled import gauges_for
 from esci_mlops.core.collection import Collection
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.measures import Yardstick
@@ -90,6 +91,9 @@ class Comparison:
             "side_by_side": chain(*map(side_by_side, self.decisions)),
             "slices": chain(*(slices(locale, name) for locale in self.locales for name in columns)),
         }
+        tables["agreement"] = agreement(self.collection)
+        if self.locales[0].gauge.is_estimate:  # One query's estimate is mostly luck.
+            tables |= {"wins_and_losses": [], "side_by_side": []}
         return {name: list(rows) for name, rows in tables.items()}
 
 
@@ -99,8 +103,9 @@ def compare_runs(
     yardstick: Yardstick,
     settings: TestSettings,
     limits: Limits,
+    first_look: bool = False,
 ) -> Comparison:
-    """`runs` come newest first."""
+    """`runs` come newest first. In a `first_look`, the assistant's guesses count as labels."""
     slice_columns(collection, settings.slices)
     records = [run.record for run in runs]
     references = reference_names(records, settings.reference)
@@ -109,7 +114,12 @@ def compare_runs(
         for name in references
         if find(name, records) is None
     ]
-    gauges = Gauge.of_each_locale(collection, yardstick)
+    gauges = gauges_for(collection, yardstick, runs, first_look)
+    if estimating := next((gauge for gauge in gauges.values() if gauge.is_estimate), None):
+        yardstick = estimating.yardstick
+        if any(run.is_chance for run in runs):
+            left_out.append("random order, which no draw covers")
+        runs = [run for run in runs if run.key.locale in gauges and not run.is_chance]
     measured = [MeasuredRun.of_stored(run, gauges[run.key.locale]) for run in runs]
     with ThreadPoolExecutor(_THREADS) as pool:
         list(pool.map(MeasuredRun.per_query, measured))

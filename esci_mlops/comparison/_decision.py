@@ -16,7 +16,7 @@ from esci_mlops.metrics import effective_queries, weighted_mean
 FEWEST_QUERIES = 10
 Certainty = Literal["shown", "best-bet", "none"]
 # Why the evidence gives no choice among the systems.
-Obstacle = Literal["alone", "pool", "limits", "chance", "few queries", "unjudged"]
+Obstacle = Literal["alone", "pool", "limits", "chance", "few queries", "unjudged", "sample"]
 
 
 class Decision:
@@ -51,6 +51,8 @@ class Decision:
             return "pool"
         if len(comparison.contenders) < 2 or not real:
             return "alone"
+        if self.unproven:
+            return "sample"
         if any(run.is_chance and its.verdict == WITHIN for run, its in self.shortfalls.items()):
             return "chance"
         if self._ways_disagree():
@@ -58,6 +60,18 @@ class Decision:
         if self.effective_queries < FEWEST_QUERIES:
             return "few queries"
         return None
+
+    @property
+    def unproven(self) -> str | None:
+        """Why a sample of labels gives no verdict, if it does not."""
+        return self.readings[0].unproven
+
+    @property
+    def can_judge_more(self) -> bool:
+        """Some of what the systems have ranked is unjudged, so new labels need no new scoring."""
+        known = len(self.comparison.gauge.queries)
+        real = (run for run in self.allowed if not run.is_chance)
+        return any(run.judged_share < 1 or len(run.run.queries) > known for run in real)
 
     @cached_property
     def choice(self) -> MeasuredRun | None:
@@ -168,7 +182,7 @@ class Decision:
 
     @cached_property
     def ceiling(self) -> Ceiling | None:
-        return ceiling_of(self.comparison)
+        return None if self.comparison.gauge.is_estimate else ceiling_of(self.comparison)
 
     def _ways_disagree(self) -> bool:
         choices = {reading.choice for reading in self.readings}

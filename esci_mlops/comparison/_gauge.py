@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,11 @@ class Gauge:
     Attributes:
         measures: The user's, and then those that every run shows.
         ways: How unjudged results are treated. The first gives the figures; a second checks them.
+        is_estimate: The values come from a sample of labels, or from a model's.
     """
+
+    is_estimate = False
+    model_labelled = False
 
     def __init__(self, collection: Collection, locale: str, yardstick: Yardstick) -> None:
         judgements = collection.judgements
@@ -33,14 +38,14 @@ class Gauge:
         self.measure = yardstick.deciding
         self.measures = list(dict.fromkeys([*yardstick.measure, NDCG_AT_10, MRR]))
         self.ties = yardstick.ties_on(collection.is_the_papers)
-        self.judged = JudgedQueries(judgements.by_locale[locale], judgements.top_gain)
+        self.judged = JudgedQueries(judgements.of(locale), judgements.top_gain)
         self.ways: tuple[Unjudged, ...] = (yardstick.unjudged or "irrelevant",)
         if not (yardstick.unjudged or judgements.only_positives):
             self.ways += ("skip",)
 
     @classmethod
     def of_each_locale(cls, collection: Collection, yardstick: Yardstick) -> dict[str, "Gauge"]:
-        return {one: cls(collection, one, yardstick) for one in collection.judgements.by_locale}
+        return {one: cls(collection, one, yardstick) for one in collection.data_sha256}
 
     @cached_property
     def queries(self) -> pd.DataFrame:
@@ -60,7 +65,8 @@ class Gauge:
         """How much of the locale's traffic these queries are. NaN without traffic."""
         if self.weights is None or self.collection.traffic is None:
             return math.nan
-        return float(self.weights[rows].sum() / self.collection.traffic.total(self.locale))
+        # The searches that drawn queries stand for are an estimate, which may pass the whole.
+        return min(float(self.weights[rows].sum() / self.collection.traffic.total(self.locale)), 1)
 
     def per_query(
         self,
@@ -71,9 +77,31 @@ class Gauge:
     ) -> pd.DataFrame:
         """The run's measures, which are NaN on the queries that it was not `asked`."""
         measures = measures or self.measures
-        table = self.judged.measure(
-            run.predictions, measures, ties or self.ties, way or self.ways[0]
-        )
+        predictions = run.predictions if len(self.judged.ids) else run.predictions.iloc[:0]
+        table = self.judged.measure(predictions, measures, ties or self.ties, way or self.ways[0])
         asked = run.queries.get_indexer(self.judged.ids) >= 0
         table.loc[~asked, [measure.column for measure in measures]] = np.nan
         return table.assign(asked=asked).join(self.queries.filter(["searches"]))
+
+    @cached_property
+    def basis(self) -> list[str]:
+        """What a reader must know of the labels behind its values."""
+        return []
+
+    def for_testing(self, values: Floats, weights: Floats | None) -> tuple[Floats, Floats | None]:
+        """Queries × columns, and their weights, as the tests and bounds are to take them."""
+        return values, weights
+
+    def unproven(self, run: Run, other: Run, measure: Measure | None = None) -> str | None:
+        """Why the labels give no verdict on two runs, if they do not."""
+        return None
+
+    def doubt(self, run: Run, other: Run, measure: Measure | None = None) -> tuple[float, float]:
+        """How far down and up the pairs that raters skipped could move one run's lead."""
+        return 0, 0
+
+    def qualified(
+        self, test: dict[str, Any], run: Run, other: Run, measure: Measure
+    ) -> dict[str, Any]:
+        """A test of two runs, cut back to what the labels bear out."""
+        return test

@@ -86,6 +86,8 @@ class LocaleComparison:
     @cached_property
     def views(self) -> dict[str, View]:
         weights, (way, *others) = self.gauge.weights, self.gauge.ways
+        if self.gauge.is_estimate:
+            return {ALL: View(ALL, way, weights)}
         hard = self.gauge.queries["hard"].to_numpy(float)
         views = [
             View(ALL, way, weights),
@@ -115,6 +117,10 @@ class LocaleComparison:
         ours, theirs = self.paired(run, other)
         return ours.values(measure, way) - theirs.values(measure, way)
 
+    def unproven(self, run: MeasuredRun, other: MeasuredRun) -> str | None:
+        ours, theirs = self.paired(run, other)
+        return None if run is other else self.gauge.unproven(ours.run, theirs.run)
+
     @property
     def intervals(self) -> dict[MeasuredRun, tuple[float, float]]:
         """The 95% interval of each system's own score."""
@@ -130,7 +136,11 @@ class LocaleComparison:
         rows = []
         for family, measure, view in self._to_test():
             tested = [
-                self._row(family, measure, view, run, other) | next(outcomes[view.name])
+                self.gauge.qualified(
+                    self._row(family, measure, view, run, other) | next(outcomes[view.name]),
+                    *(one.run for one in self.paired(run, other)),
+                    measure,
+                )
                 for run, other in self._pairs(family)
             ]
             rows += adjusted([row for row in tested if row["queries"]])
@@ -161,12 +171,11 @@ class LocaleComparison:
             )
             columns.setdefault(view.name, []).extend(differences)
         columns[ALL] += [run.values() for run in self.runs]
-        return {
-            name: paired_tests(
-                np.column_stack(its), self.test, weights=self.views[name].weights
-            ).to_dict("records")
-            for name, its in columns.items()
-        }
+        outcomes = {}
+        for name, its in columns.items():
+            values, weights = self.gauge.for_testing(np.column_stack(its), self.views[name].weights)
+            outcomes[name] = paired_tests(values, self.test, weights=weights).to_dict("records")
+        return outcomes
 
     def _to_test(self) -> Iterator[tuple[Family, Measure, View]]:
         for measure in dict.fromkeys(self.gauge.yardstick.measure):
@@ -205,7 +214,7 @@ class LocaleComparison:
             **wins_and_losses(differences[used]),
         }
         for side, sign in (("wins", 1), ("losses", -1)):
-            if row[side]:
+            if row[side] and not self.gauge.is_estimate:
                 at = np.where(used, sign * differences, 0).argmax()
                 row[f"{side}_most_on"] = self.gauge.queries["query"].iloc[at]
                 row[f"{side}_most_by"] = abs(differences[at])

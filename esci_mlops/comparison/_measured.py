@@ -11,7 +11,7 @@ from esci_mlops.comparison._gauge import Floats, Gauge
 from esci_mlops.core.designs import NONE, ORDINAL, YES_NO
 from esci_mlops.core.measures import MRR, NDCG_AT_10, Measure, Unjudged
 from esci_mlops.core.pairs import rows_in
-from esci_mlops.core.predictions import option_keys, reranked, score_columns, with_gains
+from esci_mlops.core.predictions import option_keys, reranked, with_gains
 from esci_mlops.core.records import split_assignments
 from esci_mlops.core.runs import AS_FROZEN, IMPORTED, Run, RunRecord
 from esci_mlops.core.wording import counted
@@ -111,8 +111,7 @@ class MeasuredRun:
 
     @property
     def is_chance(self) -> bool:
-        """Random order is a yardstick, with no one ranking to show."""
-        return self.record.kind == "random" or len(score_columns(self.predictions)) > 1
+        return self.run.is_chance
 
     @property
     def cost(self) -> float:
@@ -173,7 +172,7 @@ class MeasuredRun:
             )
         if missing := int((asked & (queries["results"] == 0)).sum()):
             found.append(f"no results for {counted(missing, 'query', 'queries')}, scored as 0")
-        if self.judged_share < 1:
+        if self.judged_share < 1 and not self.gauge.is_estimate:
             found.append(f"{1 - self.judged_share:.1%} of the results that it shows are unjudged")
         if self.record.params.get("judged_only") == "true":
             found.append("its unjudged results were removed, so the judged ones moved up")
@@ -199,9 +198,13 @@ class MeasuredRun:
             return self
         shared = rows_in(other.predictions, self.predictions) >= 0
         shared |= other.run.queries.get_indexer(pd.Index(self.predictions["query_id"])) < 0
-        if shared.all():
+        kept, gaps = self.predictions[shared], False
+        if "place" in kept:  # A place that nothing takes would count as an unlisted result.
+            places = kept.groupby("query_id")["place"].rank().astype(int)
+            kept, gaps = kept.assign(place=places), (places != kept["place"]).any()
+        if shared.all() and not gaps:
             return self
-        return MeasuredRun(replace(self.run, predictions=self.predictions[shared]), self.gauge)
+        return MeasuredRun(replace(self.run, predictions=kept), self.gauge)
 
 
 def _chooses_a_label(run: Run) -> bool:

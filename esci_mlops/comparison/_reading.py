@@ -55,29 +55,40 @@ class Reading:
         return weighted_mean(self._gains[run], self._view.weights)
 
     @cached_property
+    def unproven(self) -> str | None:
+        """Why a sample of labels cannot decide. A system that it misses might be the best."""
+        reasons = (self._comparison.unproven(run, self.baseline) for run in self._real)
+        return next(filter(None, reasons), None)
+
+    @cached_property
     def shrunken(self) -> dict[MeasuredRun, float]:
         """Each real system's gain over the baseline, with its luck taken out."""
         rivals = [run for run in self._real if run is not self.baseline]
         if not rivals:
             return {self.baseline: 0}
         differences = np.column_stack([self._gains[run] for run in rivals])
-        gains = shrunken_gains(differences, self._margin, self._view.weights)
+        differences, weights = self._comparison.gauge.for_testing(differences, self._view.weights)
+        gains = shrunken_gains(differences, self._margin, weights)
         return dict(zip(rivals, gains.tolist(), strict=True)) | {self.baseline: 0}
 
     @cached_property
     def shortfalls(self) -> dict[MeasuredRun, Shortfall]:
         runs, comparison, margin = self._runs, self._comparison, self._margin
-        if len(runs) < 2 or comparison.query_count < 2:
+        gauge = comparison.gauge
+        if len(runs) < 2 or comparison.query_count < 2 or gauge.model_labelled or self.unproven:
             return dict.fromkeys(runs, Shortfall(UNSETTLED))
         own = [comparison.paired(run, self.baseline) for run in runs]
         cut = any(pair != (run, self.baseline) for run, pair in zip(runs, own, strict=True))
         values = [self._gains[run] if cut else run.values(way=self._view.way) for run in runs]
         weights = None if self._view.weights is None else self._view.weights[comparison.counted]
-        bounds = ShortfallBounds(np.column_stack(values)[comparison.counted], weights)
-        outside = (bounds.at_least > margin) | np.array(list(map(self._tested_as_behind, runs)))
-        words = np.select([bounds.at_most <= margin, outside], [WITHIN, OUTSIDE], UNSETTLED)
+        table = np.column_stack(values)[comparison.counted]
+        bounds = ShortfallBounds(*gauge.for_testing(table, weights))
+        doubt = np.ptp([gauge.doubt(ours.run, theirs.run) for ours, theirs in own])
+        at_least, at_most = (bounds.at_least - doubt).clip(0), (bounds.at_most + doubt).clip(max=1)
+        outside = (at_least > margin) | np.array(list(map(self._tested_as_behind, runs)))
+        words = np.select([at_most <= margin, outside], [WITHIN, OUTSIDE], UNSETTLED)
         needed = np.where(words == UNSETTLED, bounds.queries_needed(margin), math.nan)
-        shortfalls = map(Shortfall, words.tolist(), bounds.at_least, bounds.at_most, needed)
+        shortfalls = map(Shortfall, words.tolist(), at_least, at_most, needed)
         return dict(zip(runs, shortfalls, strict=True))
 
     @cached_property

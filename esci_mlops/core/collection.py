@@ -81,17 +81,22 @@ class Collection:
 
     @cached_property
     def data_sha256(self) -> dict[str, str]:
-        """Of each locale's judged pairs. The file's format and row order play no part."""
+        """Of each locale's judged pairs, or failing those its queries. The file's format and row
+        order play no part."""
+        judged = by_locale(self.judged)
         return {
-            locale: hash_text(pairs, _DATA_COLUMNS)
-            for locale, pairs in by_locale(self.judged).items()
+            locale: hash_text(judged[locale], _DATA_COLUMNS)
+            if locale in judged
+            else hash_text(queries, QUERY_COLUMNS)
+            for locale, queries in by_locale(self.queries).items()
         }
 
     @cached_property
     def gains_sha256(self) -> dict[str, str]:
+        gains = {locale: self.judgements.of(locale)[_GAIN_COLUMNS] for locale in self.data_sha256}
         return {
-            locale: hashlib.sha256(np.ascontiguousarray(pairs[_GAIN_COLUMNS], "<f8")).hexdigest()
-            for locale, pairs in self.judgements.by_locale.items()
+            locale: hashlib.sha256(np.ascontiguousarray(its, "<f8")).hexdigest()
+            for locale, its in gains.items()
         }
 
     @cached_property
@@ -152,14 +157,19 @@ class Collection:
 
     def titles_of(self, products: pd.DataFrame) -> list[str]:
         """Of some pairs. A product without a title goes by the start of its text."""
+        known = self._descriptions_of(products)
+        titles = known["title"].where(known["title"] != "", known["product_text"].str[:200])
+        return _of_products(known, titles, products)
+
+    def texts_of(self, products: pd.DataFrame) -> list[str]:
+        """Of some pairs, as systems read them."""
+        known = self._descriptions_of(products)
+        return _of_products(known, known["product_text"], products)
+
+    def _descriptions_of(self, products: pd.DataFrame) -> pd.DataFrame:
         wanted = products["product_id"].unique()
         tables = (one.table for one in (self.pool, self.retrieved) if one)
-        known = pd.concat(table[table["product_id"].isin(wanted)] for table in tables)
-        titles = known["title"].where(known["title"] != "", known["product_text"].str[:200])
-        known, titles = known[(titles != "").to_numpy()], titles[titles != ""]
-        rows = rows_in(known, products, PAIR_KEY)
-        rows = np.where(rows >= 0, rows, rows_in(known, products, ["locale", "product_id"]))
-        return looked_up(titles, rows).tolist()
+        return pd.concat(table[table["product_id"].isin(wanted)] for table in tables)
 
     def noting(self, *notes: str) -> "Collection":
         return replace(self, notes=(*self.notes, *notes)) if notes else self
@@ -171,7 +181,14 @@ class Collection:
             for locale, pairs in self.judgements.by_locale.items()
         )
         lines = [*self.judgements.describe(), *self.account, *self.notes]
-        return "\n  ".join([f"Data {self.name}: {sizes}", *lines])
+        return "\n  ".join([f"Data {self.name}: {sizes or 'no judgements'}", *lines])
+
+
+def _of_products(known: pd.DataFrame, cells: pd.Series, products: pd.DataFrame) -> list[str]:
+    known, cells = known[(cells != "").to_numpy()], cells[cells != ""]
+    rows = rows_in(known, products, PAIR_KEY)
+    rows = np.where(rows >= 0, rows, rows_in(known, products, ["locale", "product_id"]))
+    return looked_up(cells, rows).tolist()
 
 
 def hash_text(table: pd.DataFrame, columns: list[str]) -> str:

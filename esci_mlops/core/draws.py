@@ -46,6 +46,7 @@ class Draw:
 
     table: pd.DataFrame
     sheet: str
+    sheet_sha256: str
     runs: dict[str, str]
     follows: dict[str, str]
     in_order: bool = True
@@ -62,6 +63,7 @@ class Sample:
             the `chance` that each had of a label, and whether it is `taken`: drawn and labelled.
             Raters passed over those that are `skipped`; `reach` is the chance of either.
         waiting: The draws on these queries of which no label has come back.
+        has_first_look: The latest draw asked for no person's label, and no sheet has come back.
         fault: Why the labels give no verdict, if they do not.
     """
 
@@ -71,3 +73,4 @@ class Sample:
     assistant: Assistant | None = None
     notes: Sequence[str] = ()
     fault: str | None = None
+    has_first_look: bool = False

@@ -42,6 +42,9 @@ class Judgements:
     def by_locale(self) -> dict[str, pd.DataFrame]:
         return by_locale(self.table)
 
+    def of(self, locale: str) -> pd.DataFrame:
+        return self.by_locale.get(locale, self.table.iloc[:0])
+
     @property
     def unratable(self) -> pd.DataFrame:
         """The pairs that a rater saw and could not label."""
@@ -49,7 +52,7 @@ class Judgements:
 
     @property
     def top_gain(self) -> float:
-        return max(self.gains.values())
+        return max(self.gains.values(), default=1)
 
     @cached_property
     def only_positives(self) -> bool:
@@ -68,7 +71,7 @@ class Judgements:
 
     def describe(self) -> list[str]:
         """The gains, and which labels stand for Exact and Irrelevant unless so named."""
-        if not self.gains:
+        if not self.gains or self.table.empty:
             return []
         gains = self.gains_text.split(",")
         if len(self.gains) > 12:

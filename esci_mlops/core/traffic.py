@@ -20,7 +20,8 @@ class Traffic:
     """
     Attributes:
         table: A row for each distinct `query`, `as_searched`, with its `searches` and any slices,
-            as `query.<header>`. It has a `locale` only if its file had.
+            as `query.<header>`. It has a `locale` only if its file had. If queries were drawn
+            from it, each has its `chance`, which is 0 for those that were not.
     """
 
     table: pd.DataFrame
@@ -36,15 +37,25 @@ class Traffic:
             rows = rows[rows["locale"] == locale]
         return float(rows["searches"].sum())
 
+    @property
+    def is_drawn_from(self) -> bool:
+        return "chance" in self.table
+
+    def key_for(self, queries: pd.DataFrame) -> list[str]:
+        by_locale = "locale" in self.table and (queries["locale"] != NO_LOCALE).any()
+        return ["locale", "query"] if by_locale else ["query"]
+
     def joined(self, queries: pd.DataFrame) -> pd.DataFrame:
-        """Queries with their `searches` and slices. Those that are one search share its count."""
-        table, key = self.table, ["query"]
-        if "locale" in table and (queries["locale"] != NO_LOCALE).any():
-            key = ["locale", "query"]
-        elif "locale" in table:
+        """Queries with their slices, and the `searches` that each stands for: its own over its
+        chance. Those that are one search share its count."""
+        table, key = self.table, self.key_for(queries)
+        if "locale" in table and "locale" not in key:
             table = table.assign(searches=table.groupby("query")["searches"].transform("sum"))
         rows = rows_in(table, queries.assign(query=as_searched(queries["query"])), key)
         sharing = queries.groupby([queries["locale"], rows])["query"].transform("size")
-        searches = np.append(table["searches"].to_numpy(float), 0)[rows] / sharing.to_numpy()
+        weights = table["searches"].to_numpy(float)
+        if self.is_drawn_from:
+            weights = weights / table["chance"].replace(0, np.inf).to_numpy()
+        searches = np.append(weights, 0)[rows] / sharing.to_numpy()
         slices = {name: looked_up(table[name], rows).array for name in self.slices}
         return queries.assign(searches=searches, **slices)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from esci_mlops.core.collection import Collection
+from esci_mlops.core.draws import UNRATABLE
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.pairs import (
     FIELD_PREFIX,
@@ -36,7 +37,9 @@ def with_labels(collection: Collection, spec: DataSpec) -> Collection:
     """Of a pair's labels, the later file's wins."""
     for source in spec.labels:
         notes: list[str] = []
-        table = read_labels(source, collection, spec, notes)
+        table = _each_raters_labels(source, collection, spec, notes)
+        votes = table.rows[[*PAIR_COLUMNS, "label"]].assign(judge=table.rows.get("judge", ""))
+        table = _one_label_a_pair(table, spec, notes)
         before = collection.judgements
         old, new = before.table[[*PAIR_COLUMNS, "label"]], table.rows[[*PAIR_COLUMNS, "label"]]
         rows = rows_in(old, new, PAIR_KEY)
@@ -47,7 +50,10 @@ def with_labels(collection: Collection, spec: DataSpec) -> Collection:
         )
         both = in_order(pd.concat([old, new]).drop_duplicates(PAIR_KEY, keep="last"))
         both["label"] = standard_labels(both["label"])
-        judgements = replace(before, table=both, places=label_places(table) | before.places)
+        earlier = before.votes[rows_in(votes, before.votes, PAIR_KEY) < 0]
+        votes = pd.concat([earlier, votes], ignore_index=True)
+        places = label_places(table) | before.places
+        judgements = replace(before, table=both, places=places, votes=votes)
         collection = replace(collection, judgements=judgements).noting(*notes)
     return collection
 
@@ -80,13 +86,37 @@ def with_labelled_products(collection: Collection, spec: DataSpec) -> Collection
 
 def read_labels(source: Source, collection: Collection, spec: DataSpec, notes: list[str]) -> Table:
     """A row for each labelled pair, under the collection's ids."""
+    return _one_label_a_pair(_each_raters_labels(source, collection, spec, notes), spec, notes)
+
+
+def _one_label_a_pair(table: Table, spec: DataSpec, notes: list[str]) -> Table:
+    return distinct_pairs(
+        replace(table, rows=table.rows[table.rows["label"] != UNRATABLE]), spec, notes
+    )
+
+
+def _each_raters_labels(
+    source: Source, collection: Collection, spec: DataSpec, notes: list[str]
+) -> Table:
     # The judged file's settings need not fit this one, so its headers are only hints here.
     own = spec.model_copy(update={"split": None, "query_file": None, "judges": ()})
     schema = replace(judged_schema(own), chosen={})
-    table = judgement_rows(read_table(located(source), schema), own, notes)
+    table = judgement_rows(read_table(located(source), schema), own, notes, keep_unratable=True)
+    table = replace(table, rows=_as_written(table.rows, collection))
     table = replace(table, rows=_in_known_locales(table, collection))
-    table = replace(table, rows=_under_known_ids(table, collection, notes))
-    return distinct_pairs(table, own, notes)
+    return replace(table, rows=_under_known_ids(table, collection, notes))
+
+
+def _as_written(rows: pd.DataFrame, collection: Collection) -> pd.DataFrame:
+    """A CSV sheet has an apostrophe before any text that would run as a formula."""
+    for name in ("query", "query_id", "product_id"):
+        if (marked := rows[name].str.startswith("'")).any():
+            tables = collection.queries, collection.pool.table, collection.candidates.table
+            known = pd.concat(table[name] for table in tables if name in table)
+            bare = rows[name].str[1:]
+            ours = marked & bare.isin(known) & ~rows[name].isin(known)
+            rows = rows.assign(**{name: rows[name].mask(ours, bare)})
+    return rows
 
 
 def _in_known_locales(table: Table, collection: Collection) -> pd.DataFrame:

@@ -4,9 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from esci_mlops.core.collection import Collection
+from esci_mlops.core.draws import no_pairs
 from esci_mlops.core.errors import UserError
+from esci_mlops.core.judgements import Judgements
+from esci_mlops.core.text import TextTemplate
 from esci_mlops.data._later_labels import with_labels
-from esci_mlops.data._traffic import with_traffic
+from esci_mlops.data._traffic import noting_the_unsearched, with_traffic
 from esci_mlops.data.cleaning.columns import judged_schema
 from esci_mlops.data.cleaning.labels import grade
 from esci_mlops.data.cleaning.scales import notes_on_scale
@@ -31,12 +34,16 @@ def load_collection(spec: DataSpec, text_needed: bool = True) -> Collection:
 
 def graded(collection: Collection, spec: DataSpec) -> Collection:
     """With the settings' further labels and traffic, under their gains or else its own."""
-    collection = with_traffic(with_labels(collection, spec), spec)
+    collection = noting_the_unsearched(with_labels(with_traffic(collection, spec), spec), spec)
+    if collection.judgements.table.empty:
+        return replace(collection, judgements=_with_scale(collection.judgements, spec))
     return replace(collection, judgements=grade(collection.judgements, spec, collection.name))
 
 
 def read_collection(spec: DataSpec, text_needed: bool = False) -> Collection:
     """Judged pairs before any gains are applied."""
+    if spec.has_no_judged_file:
+        return _unjudged(spec)
     if "esci" in spec.data:
         if len(spec.data) > 1:
             raise UserError("`data=esci` stands alone. Add more judgements with `labels=`.")
@@ -64,3 +71,19 @@ def judged_files(spec: DataSpec) -> tuple[list[Path | InMemory], DataSpec]:
         else:
             files.append(file)
     return files, spec
+
+
+def _unjudged(spec: DataSpec) -> Collection:
+    """It goes by the name of its traffic, which brings its queries."""
+    pairs = no_pairs("label", "title", "product_text")
+    pairs = pairs.assign(gain=0.0, is_exact=False, is_irrelevant=False)
+    log = located(spec.traffic or "")
+    return Collection.of_judged(pairs, TextTemplate.of([], False), name=log.name, source=str(log))
+
+
+def _with_scale(judgements: Judgements, spec: DataSpec) -> Judgements:
+    """There is nothing to grade, but the gains say which labels a sheet is to offer."""
+    if isinstance(spec.gains, dict):
+        gains = sorted(spec.gains.items(), key=lambda item: -item[1])
+        return replace(judgements, gains={label.lower(): gain for label, gain in gains})
+    return replace(judgements, gain_rule=spec.gains or judgements.gain_rule)

@@ -9,6 +9,7 @@ from esci_mlops.core.errors import UserError
 from esci_mlops.core.pairs import SLICE_PREFIX
 from esci_mlops.core.traffic import Traffic, as_searched
 from esci_mlops.core.wording import counted
+from esci_mlops.data._drawn_queries import with_chances, with_drawn_queries
 from esci_mlops.data.cleaning.columns import ID_NAMES
 from esci_mlops.data.formats.numbers import numbers
 from esci_mlops.data.formats.schema import Schema, Spellings
@@ -23,39 +24,64 @@ _GROUPED = r"[1-9]\d{0,2}([,. '’\u00a0\u202f]\d{3})+"
 
 
 def with_traffic(collection: Collection, spec: DataSpec) -> Collection:
+    """And with any queries that are drawn from it. A new log keeps an earlier draw's chances."""
     if spec.traffic is None:
+        if spec.traffic_queries and not collection.traffic:
+            raise UserError("`traffic_queries=` draws from a log. Give one with `traffic=`.")
         return collection
-    schema = Schema(_NAMES, (("query",), ("searches",)), "columns", hints=spec.columns, slices=True)
+    schema = Schema(
+        _NAMES,
+        (("query",), ("searches",)),
+        "columns",
+        hints=spec.columns,
+        slices=True,
+        encoding=spec.encoding,
+    )
     table = read_table(file := located(spec.traffic), schema)
     # A log counts empty searches too, which no ranking serves.
     table = replace(table, rows=table.rows[table.rows["query"] != ""])
-    rows = table.rows.assign(query=as_searched(table.rows["query"]), searches=_counts(table))
+    typed = table.rows["query"]
+    rows = table.rows.assign(query=as_searched(typed), typed=typed, searches=_counts(table))
     key = ["query"]
     if "locale" in rows:
         key, rows = ["locale", "query"], rows.assign(locale=rows["locale"].str.lower())
     # A query that is listed for several devices or days goes by its busiest row.
     queries = rows.sort_values("searches", ascending=False, kind="stable").groupby(key)
     slices = [name for name in rows.columns if name.startswith(SLICE_PREFIX)]
-    totals = queries.agg({"searches": "sum", **dict.fromkeys(slices, "first")}).reset_index()
-    collection = replace(collection, traffic=Traffic(totals, file.name))
+    totals = queries.agg({"searches": "sum", **dict.fromkeys(["typed", *slices], "first")})
+    traffic, earlier = Traffic(totals.reset_index(), file.name), collection.traffic
+    collection = collection.noting(
+        *(
+            f"Some queries have several values of {name.removeprefix(SLICE_PREFIX)}; each goes by "
+            "the one with most searches."
+            for name in slices
+            if (queries[name].nunique() > 1).any()
+        )
+    )
+    if earlier and earlier.is_drawn_from:
+        return with_chances(collection, traffic, earlier.table)
+    if spec.traffic_queries:
+        return with_drawn_queries(collection, traffic, spec.traffic_queries, spec.seed)
+    return replace(collection, traffic=traffic)
+
+
+def noting_the_unsearched(collection: Collection, spec: DataSpec) -> Collection:
+    if spec.traffic is None or collection.traffic is None:
+        return collection
     unsearched = collection.queries[collection.queries["searches"] == 0]
     if len(unsearched) == len(collection.queries):
         raise UserError(
-            f"{table.where} has no search for any query of {collection.name}, such as "
+            f"{located(spec.traffic)} has no search for any query of {collection.name}, such as "
             f"{unsearched['query'].iloc[0]!r}. Check its query and locale columns."
         )
-    notes = [
-        f"Some queries have several values of {name.removeprefix(SLICE_PREFIX)}; each goes by the "
-        "one with most searches."
-        for name in slices
-        if (queries[name].nunique() > 1).any()
-    ]
-    if len(unsearched):
-        notes.append(
-            f"{counted(len(unsearched), 'query', 'queries')} without searches in {file.name}, "
-            f"such as {unsearched['query'].iloc[0]!r}, carry no weight."
-        )
-    return collection.noting(*notes)
+    if unsearched.empty:
+        return collection
+    undrawn = " or outside its draw" if collection.traffic.is_drawn_from else ""
+    return collection.noting(
+        f"{counted(len(unsearched), 'query', 'queries')} without searches in "
+        f"{collection.traffic.name}{undrawn}, such as {unsearched['query'].iloc[0]!r}, carry no "
+        "weight."
+    )
 
 
 def _counts(table: Table) -> pd.Series:

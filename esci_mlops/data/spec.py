@@ -13,7 +13,7 @@ from esci_mlops.data.sources import Source, Sources
 
 BUILT_IN = ("demo", "esci")
 # These bear on how stored runs are measured, and not on which pairs are read.
-_OF_MEASURING = {"gains", "exact_from", "irrelevant_up_to", "labels", "traffic"}
+_OF_MEASURING = {"gains", "exact_from", "irrelevant_up_to", "labels", "traffic", "traffic_queries"}
 _OF_LABELS = {"columns", "merge", "encoding"}
 
 
@@ -57,6 +57,7 @@ class DataSpec(Record):
     query_file: Source | None = None
     labels: Sources = ()
     traffic: Source | None = None
+    traffic_queries: PositiveInt | None = None
     split: str | None = None
     columns: Headers = {}
     catalog_columns: Headers = {}
@@ -96,11 +97,15 @@ class DataSpec(Record):
         copy._held_catalogs = self._held_catalogs or {}
         return copy
 
+    @property
+    def has_no_judged_file(self) -> bool:
+        return bool(self.traffic_queries) and "data" not in self.model_fields_set
+
     def names_data(self, besides: Iterable[str] = ()) -> bool:
         """Otherwise a command takes stored pairs, which can only be measured anew."""
         given = self.model_fields_set - _OF_MEASURING - set(besides)
         given -= _OF_LABELS if self.labels or self.traffic else set()
-        if given and "data" not in given:
+        if given and "data" not in given and not self.has_no_judged_file:
             raise UserError(f"`{min(given)}=` says how to read `data=`. Give both, or neither.")
         return "data" in given
 

@@ -3,5 +3,16 @@
 from esci_mlops.judging._contest import Contest
 from esci_mlops.judging._returns import sample_of
 from esci_mlops.judging._round import USUAL_GAIN, Forecast, Round
+from esci_mlops.judging._sheets import Tool, scale_of, sheet_of, writer_of
 
-__all__ = ["USUAL_GAIN", "Contest", "Forecast", "Round", "sample_of"]
+__all__ = [
+    "USUAL_GAIN",
+    "Contest",
+    "Forecast",
+    "Round",
+    "Tool",
+    "sample_of",
+    "scale_of",
+    "sheet_of",
+    "writer_of",
+]

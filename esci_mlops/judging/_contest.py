@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from esci_mlops.core.collection import Collection
 from esci_mlops.core.measures import Yardstick
@@ -50,7 +49,9 @@ class Contest:
     def shares(self) -> Floats:
         """Each query's part in the locale's mean."""
         searched = "searches" in self.queries and self.queries["searches"].any()
-        weights = self.queries["searches"].to_numpy(float) if searched else np.ones(len(self.queries))
+        weights = (
+            self.queries["searches"].to_numpy(float) if searched else np.ones(len(self.queries))
+        )
         return np.asarray(weights / weights.sum())
 
     @cached_property

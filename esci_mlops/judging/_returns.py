@@ -29,7 +29,8 @@ def sample_of(draws: Sequence[Draw], collection: Collection) -> Sample:
     back = _Rounds(sheets, collection).back if sheets else []
     waiting = [draw for draw in sheets if draw not in back]
     if not back:
-        return Sample(waiting=waiting, assistant=assistant)
+        looked = bool(draws and draws[-1].assistant and draws[-1] not in sheets)
+        return Sample(waiting=waiting, assistant=assistant, has_first_look=looked)
     rounds = _Rounds(back, collection)
     return Sample(rounds.table(), back, waiting, assistant, rounds.notes(), _missing_round(back))
 
@@ -75,7 +76,9 @@ class _Rounds:
 
     def notes(self) -> list[str]:
         notes = []
-        for draw, rows, skipped in zip(self._draws, self._row.T > 0, self._skipped().T, strict=True):
+        for draw, rows, skipped in zip(
+            self._draws, self._row.T > 0, self._skipped().T, strict=True
+        ):
             done, unratable = (int((rows & of).sum()) for of in (self._labelled, self._unratable))
             blank = int((rows & skipped & ~self._unratable).sum())
             parts = [f"{done:,} of its {counted(int(rows.sum()), 'pair')} are labelled"]

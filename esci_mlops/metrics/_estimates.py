@@ -81,7 +81,9 @@ def estimated_gains(
 
     judgements, sample = collection.judgements, collection.sample
     gains, exact = columns(judgements.table, ["gain", "is_exact"], np.nan)
-    chance, reach, taken, skipped = columns(sample.table, ["chance", "reach", "taken", "skipped"], 0)
+    chance, reach, taken, skipped = columns(
+        sample.table, ["chance", "reach", "taken", "skipped"], 0
+    )
     labels = exact if measure.kind == "p" else gains / judgements.top_gain
     # Of a pair that a draw could pick, only the label that the draw brought has a known chance.
     labels = np.where((chance > 0) & (taken == 0), np.nan, labels)
@@ -105,4 +107,6 @@ def levelled(values: Floats, weights: Floats | None) -> Floats:
     shares = np.where(np.isnan(values), 0, weights[:, None])
     shares = shares / shares.sum(axis=0).clip(1e-300)
     means = (shares * np.nan_to_num(values)).sum(axis=0)
-    return np.where(shares > 0, means + (values - means) * shares * (shares > 0).sum(axis=0), np.nan)
+    return np.where(
+        shares > 0, means + (values - means) * shares * (shares > 0).sum(axis=0), np.nan
+    )

@@ -48,6 +48,14 @@ class RankedPairs:
         shared = np.bincount(order.group, own) / np.bincount(order.group).clip(1)
         return np.bincount(pairs, shared[order.group], len(self.table)).astype(float)
 
+    def ranked(self, ranking: pd.DataFrame) -> Floats:
+        """1 for each pair that it holds."""
+        return np.bincount(self._order(ranking)[0], minlength=len(self.table)).astype(float)
+
+    def tied(self, ranking: pd.DataFrame) -> Floats:
+        """By query, how many results have the score of another."""
+        return self._order(ranking)[2].tied
+
     def by_query(self, values: Floats) -> Floats:
         return np.bincount(self.query, values, len(self.ids)).astype(float)
 
@@ -72,5 +80,8 @@ class RankedPairs:
             scores = ranking[score_columns(ranking)[0]].to_numpy(float)[rows]
             average = self._ties == "average" and not placed
             order = Order.by_score(self.query[pairs[rows]], scores, len(self.ids), average)
+            if placed:
+                by_query = rows[np.argsort(self.query[pairs[rows]], kind="stable")]
+                order = order.at(ranking["place"].to_numpy(np.intp)[by_query])
             self._orders[id(ranking)] = ranking, pairs[rows][order.rows], scores[order.rows], order
         return self._orders[id(ranking)][1:]

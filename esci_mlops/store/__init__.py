@@ -2,6 +2,7 @@
 
 from esci_mlops.store._champions import already_promoted, crown, record_verdict, roll_back
 from esci_mlops.store._collections import log_collection, stored_collection
+from esci_mlops.store._draws import log_draw, stored_draws
 from esci_mlops.store._freezes import Freeze, freeze_in_force, log_freeze, stored_freeze
 from esci_mlops.store._links import links
 from esci_mlops.store._packaging import register
@@ -33,6 +34,7 @@ __all__ = [
     "freeze_in_force",
     "links",
     "log_collection",
+    "log_draw",
     "log_freeze",
     "log_predictions",
     "log_readable_cost",
@@ -43,6 +45,7 @@ __all__ = [
     "scored_run",
     "serve_ui",
     "stored_collection",
+    "stored_draws",
     "stored_freeze",
     "stored_predictions",
     "stored_record",

@@ -57,7 +57,7 @@ def _top_results(collection: Collection, locale: str, predictions: pd.DataFrame)
     queries = queries[["locale", "query_id", "query"]].head(_QUERIES)
     ranked = in_served_order(predictions[predictions["query_id"].isin(queries["query_id"])])
     ranked = ranked.loc[ranked["rank"] <= _RESULTS, ["query_id", "rank", "product_id", "score"]]
-    top, labels = queries.merge(ranked, on="query_id"), collection.judgements.by_locale[locale]
+    top, labels = queries.merge(ranked, on="query_id"), collection.judgements.of(locale)
     labels = labels[labels["query_id"].isin(queries["query_id"])]
     top["label"] = looked_up(labels["label"], rows_in(labels, top))
     top["title"] = collection.titles_of(top)
@@ -70,6 +70,6 @@ def schema() -> str:
 
 
 def profile(collection: Collection, locale: str) -> str:
-    pairs = collection.judgements.by_locale[locale]
+    pairs = collection.judgements.of(locale)
     counts = {"num_rows": len(pairs), "queries": pairs["query_id"].nunique()}
     return json.dumps(counts | {"labels": pairs["label"].value_counts().head(20).to_dict()})

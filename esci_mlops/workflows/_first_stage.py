@@ -9,6 +9,7 @@ from pydantic import PlainSerializer, PlainValidator, PositiveInt, TypeAdapter
 from esci_mlops.core.collection import Collection
 from esci_mlops.core.designs import NONE
 from esci_mlops.core.errors import UserError
+from esci_mlops.core.pairs import QUERY_KEY, rows_in
 from esci_mlops.core.predictions import as_placed
 from esci_mlops.core.records import Record
 from esci_mlops.core.runs import FIRST_STAGE, PRODUCTION, RETRIEVED, Run, RunKey, RunRecord
@@ -97,6 +98,11 @@ def with_first_stage(
     given, locales = spec.first_stage, lineup.locales if lineup else ()
     deepest = max((one.depth or 0 for one in lineup.systems.values()), default=0) if lineup else 0
     if given is None:
+        if data.traffic_queries:
+            raise UserError(
+                "Queries from the traffic have no judged products to rank. Give `first_stage=` "
+                "with `traffic_queries=`."
+            )
         if deepest or "depth" in spec.model_fields_set:
             raise UserError(
                 "`depth=` counts a first stage's results. Give `first_stage=`, or leave it out."
@@ -121,8 +127,22 @@ def with_first_stage(
         file = read_ranking(ranking, collection, None if data.catalog else data)
         results = file.table[file.table["is_known"]]
         collection = collection.noting(*file.notes)
+        _require_drawn_queries(collection, results)
         collection = with_results(collection, results, PRODUCTION, data, spec.depth, deepest)
     return collection.noting(*_gaps(collection, locales))
+
+
+def _require_drawn_queries(collection: Collection, results: pd.DataFrame) -> None:
+    """A query that the file lacks scores 0 for every system, which would hide their differences."""
+    queries = collection.pool.queries
+    drawn = queries[rows_in(collection.pool.table, queries, QUERY_KEY) < 0]
+    lacking = drawn[rows_in(results, drawn, QUERY_KEY) < 0]
+    if 2 * len(lacking) > len(drawn):
+        raise UserError(
+            f"`first_stage=` has no results for {len(lacking):,} of the {len(drawn):,} queries "
+            f"drawn from the traffic, such as {lacking['query'].iloc[0]!r}. Export results for "
+            "every query of `traffic=`, or name your search engine as the first stage."
+        )
 
 
 def first_stage_runs(collection: Collection) -> list[Run]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from esci_mlops._plumbing.store_address import without_password
 from esci_mlops.core.collection import Collection
 from esci_mlops.core.errors import UserError
+from esci_mlops.core.pairs import by_locale
 from esci_mlops.core.runs import PREVIOUS, RELEASED, Run, RunRecord
 from esci_mlops.core.wording import counted
 from esci_mlops.data import DataSpec, read_collection
@@ -98,10 +99,8 @@ def _without_trials(
     runs: list[Run], collection: Collection, left_out: list[tuple[str, RunRecord]]
 ) -> list[Run]:
     """A trial on a few queries would set every other system against those few."""
-    judged = {
-        name: set(pairs["query_id"].unique())
-        for name, pairs in collection.judgements.by_locale.items()
-    }
+    known = by_locale(collection.queries) | collection.judgements.by_locale
+    judged = {name: set(pairs["query_id"].unique()) for name, pairs in known.items()}
     counts = {run: len(judged.get(run.key.locale, set()).intersection(run.queries)) for run in runs}
     kept = []
     for run, count in counts.items():

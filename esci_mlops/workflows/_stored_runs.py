@@ -43,7 +43,7 @@ class StoredRuns:
 
     def is_on_this_data(self, run: RunRecord) -> bool:
         locale, digest = run.key.locale, run.tags["data_sha256"]
-        if locale not in self._collection.judgements.by_locale:
+        if locale not in self._collection.data_sha256:
             return False
         if digest == self._collection.data_sha256[locale]:
             return True
@@ -62,7 +62,8 @@ class StoredRuns:
                 then, table=collection.judgements.table, places=collection.judgements.places
             )
             collection = replace(collection, judgements=judgements)
-        traffic = next((one.traffic for one in launches if one.traffic), None)
+        logs = [one.traffic for one in launches if one.traffic]
+        traffic = next((log for log in logs if log.is_drawn_from), next(iter(logs), None))
         collection = replace(collection, retrieved=_products(collection, launches), traffic=traffic)
         collection = graded(collection, spec)
         ids = {one: _renumbering(one, collection) for one in launches}
@@ -78,6 +79,10 @@ class StoredRuns:
 def _has_become(then: Collection, now: Collection, locale: str) -> bool:
     """Whether one collection is the other, grown, corrected or sampled anew. Another shop's can
     have the same queries and ids, but not the same products behind them."""
+    if not (len(then.pool.by_locale.get(locale, ())) and len(now.pool.by_locale.get(locale, ()))):
+        # One was scored with no judged file, so there are only queries to go by.
+        earlier, later = (one.queries[one.queries["locale"] == locale] for one in (then, now))
+        return 2 * int((same_queries(later, earlier) >= 0).sum()) >= min(len(earlier), len(later))
     theirs = then.judged[then.judged["locale"] == locale]
     theirs = _by_example(_renumbered(theirs, _renumbering(then, now)), then, now)
     rows = rows_in(now.judged, theirs, PAIR_KEY)
@@ -132,7 +137,14 @@ def _products(now: Collection, launches: Sequence[Collection]) -> Candidates | N
     if not tables:
         return None
     products = pd.concat(table[[*PAIR_COLUMNS, "title", "product_text"]] for table in tables)
-    return Candidates(now.pool.queries[QUERY_COLUMNS], products.reset_index(drop=True))
+    queries = [now.pool.queries[QUERY_COLUMNS]]
+    for launch in (one for one in launches if one.traffic and one.traffic.is_drawn_from):
+        asked = launch.candidates.queries[QUERY_COLUMNS]
+        drawn = asked[rows_in(launch.pool.table, asked, QUERY_KEY) < 0]
+        queries.append(drawn[same_queries(replace(now, retrieved=None).queries, drawn) < 0])
+    return Candidates(
+        pd.concat(queries).drop_duplicates(QUERY_KEY), products.reset_index(drop=True)
+    )
 
 
 def _adopted(
@@ -152,7 +164,7 @@ def _adopted(
     if len(ids) < len(asked) or (ids["query_id"] != ids["new_id"]).any():
         predictions = _renumbered(predictions.assign(locale=locale), ids).drop(columns="locale")
     predictions = _by_example(predictions, then, now)
-    judged = now.judgements.by_locale[locale]
+    judged = now.judgements.of(locale)
     if predictions[ID_COLUMNS].equals(judged[ID_COLUMNS]):
         # Ids take most of a run's memory, and the judgements already hold them.
         predictions = predictions.assign(**{name: judged[name] for name in ID_COLUMNS})

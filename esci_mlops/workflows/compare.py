@@ -7,12 +7,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import pandas as pd
 
 from esci_mlops._plumbing.failures import as_user_errors
 from esci_mlops.comparison import Comparison, Limits, TestSettings, compare_runs
+from esci_mlops.core.commands import shell_command
 from esci_mlops.core.errors import UserError, validated
 from esci_mlops.core.measures import Yardstick
 from esci_mlops.core.records import Record, split_names
@@ -20,11 +21,18 @@ from esci_mlops.paper.tables import numbered_tables
 from esci_mlops.report import REPORT, Answer, Report, check_out_folder, replace_comparison
 from esci_mlops.store import Store, links
 from esci_mlops.workflows._command import command, plan_and_store
+from esci_mlops.workflows._draws import with_sample
 from esci_mlops.workflows._frozen import freeze_notes
 from esci_mlops.workflows._selection import Selection, latest_runs, named_runs
 from esci_mlops.workflows.options import CompareOptions
 from esci_mlops.workflows.plans import Plan
 from esci_mlops.workflows.results import Launch, Runs
+
+
+class Settings(NamedTuple):
+    yardstick: Yardstick
+    tests: TestSettings
+    limits: Limits
 
 
 @dataclass(frozen=True)
@@ -89,15 +97,28 @@ def compare(
         out: A folder that also gets the report and its tables.
     """
     plan, store, run_ids = plan_store_and_ids(runs, options)
+    return findings_of(plan, store, run_ids, options, out)
+
+
+def findings_of(
+    plan: Plan,
+    store: Store,
+    run_ids: Sequence[str],
+    options: Mapping[str, Any],
+    out: str | Path | None,
+    first_look: bool = False,
+) -> Findings:
     if out is not None:
         check_out_folder(Path(out).expanduser())
-    selection, comparison = compared(plan, store, run_ids)
+    selection, settings = selected(plan, store, run_ids)
+    compared_with = plan.given | where(options) | {"runs": ",".join(run_ids)}
+    comparison = _compared(selection, settings, compared_with, first_look)
     report = Report(
         comparison,
         comparison.tables() | numbered_tables(comparison),
         freeze_notes(store, comparison),
-        scored_with=_scored_with(store, selection) | _where(options),
-        compared_with=plan.given | _where(options) | {"runs": ",".join(run_ids)},
+        scored_with=_scored_with(store, selection) | where(options),
+        compared_with=compared_with,
     )
     collection, tests = comparison.collection, comparison.tests
     params = comparison.settings.model_dump(include={"test", "margin"})
@@ -106,7 +127,11 @@ def compare(
     with store.launch("compare", params) as launch:
         launch.log(
             metrics={"tests": len(tests), "significant": sum(row["significant"] for row in tests)},
-            tags={"recommended": chosen or None, "measure": str(comparison.yardstick.deciding)},
+            tags={
+                "recommended": chosen or None,
+                "measure": str(comparison.yardstick.deciding),
+                "labels": _sort_of_labels(comparison),
+            },
         )
         ids = {run.record.id: str(run.key) for run in selection.runs}
         launch.log_json("runs.json", {"compared": ids, "left_out": comparison.left_out})
@@ -126,12 +151,12 @@ def plan_store_and_ids(
     launches = [one for one in given if isinstance(one, Runs)]
     if any(one.launch_id is None for one in launches):
         raise UserError("A dry run has nothing to compare. Score without `dry_run=`.")
-    if launches and not _where(options):
+    if launches and not where(options):
         store = launches[0].store
     return plan, store, [str(one.launch_id if isinstance(one, Runs) else one) for one in given]
 
 
-def compared(plan: Plan, store: Store, run_ids: Sequence[str]) -> tuple[Selection, Comparison]:
+def selected(plan: Plan, store: Store, run_ids: Sequence[str]) -> tuple[Selection, Settings]:
     """What the plan leaves unsaid of measures, tests and limits is as the latest launch had it."""
     if run_ids:
         selection = named_runs(store, run_ids, plan.data)
@@ -145,16 +170,37 @@ def compared(plan: Plan, store: Store, run_ids: Sequence[str]) -> tuple[Selectio
             name for name in plan.lineup.references if name.partition(":")[0] in known
         ]
     settings = stored | plan.for_comparing
-    yardstick, tests, limits = (
-        _part(model, settings) for model in (Yardstick, TestSettings, Limits)
-    )
+    parts = (_part(model, settings) for model in (Yardstick, TestSettings, Limits))
+    collection = with_sample(selection.collection, store)
+    return replace(selection, collection=collection), Settings(*parts)
+
+
+def _compared(
+    selection: Selection, settings: Settings, given: Mapping[str, Any], first_look: bool
+) -> Comparison:
+    """An earlier first look stands only while people's labels give no answer."""
+    collection, runs = selection.collection, selection.runs
+    has_first_look, unjudged = collection.sample.has_first_look, collection.judgements.table.empty
+    if unjudged and not (first_look or has_first_look):
+        options = {k: v for k, v in given.items() if k not in ("test", "slices")}
+        raise UserError(
+            "Nothing is judged yet. Give a filled sheet with `labels=`, or draw one: "
+            f"{shell_command('judge', **options, pairs=1000, out='to-judge.xlsx')}"
+        )
     try:
-        comparison = compare_runs(selection.collection, selection.runs, yardstick, tests, limits)
+        comparison = compare_runs(collection, runs, *settings, first_look or unjudged)
+        if has_first_look and comparison.decisions[0].obstacle in ("unjudged", "few queries"):
+            comparison = compare_runs(collection, runs, *settings, first_look=True)
     except UserError as error:
         # A run that seems to be missing has often been left out.
         lines = [str(error), *(f"  Left out {line}" for line in selection.left_out)]
         raise UserError("\n".join(lines)) from None
-    return selection, replace(comparison, left_out=[*selection.left_out, *comparison.left_out])
+    return replace(comparison, left_out=[*selection.left_out, *comparison.left_out])
+
+
+def _sort_of_labels(comparison: Comparison) -> str | None:
+    gauge = comparison.locales[0].gauge
+    return "model-labelled" if gauge.model_labelled else "a sample" if gauge.is_estimate else None
 
 
 def _part(model: type[Record], settings: Mapping[str, Any]) -> Any:
@@ -163,7 +209,7 @@ def _part(model: type[Record], settings: Mapping[str, Any]) -> Any:
     )
 
 
-def _where(options: Mapping[str, Any]) -> dict[str, Any]:
+def where(options: Mapping[str, Any]) -> dict[str, Any]:
     return {name: options[name] for name in ("experiment", "store") if options.get(name)}
 
 

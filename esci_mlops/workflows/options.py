@@ -6,6 +6,8 @@ from typing import Any, Literal, TypedDict
 
 import pandas as pd
 
+from esci_mlops.systems import Scorer
+
 Table = str | Path | pd.DataFrame
 Names = str | Sequence[str]
 RerankFunction = Callable[[str, list[str]], Sequence[float]]
@@ -47,6 +49,7 @@ class DataOptions(StoreOptions, total=False):
 
 class FirstStageOptions(DataOptions, total=False):
     first_stage: Table | Mapping[str, Any]
+    traffic_queries: int
     depth: int
     prediction_columns: Mapping[str, str]
     order_by: Literal["score", "rank", "row"]
@@ -62,7 +65,7 @@ class LimitOptions(TypedDict, total=False):
 class PlanOptions(FirstStageOptions, LimitOptions, total=False):
     """docs/plans.md describes these."""
 
-    systems: Names | Mapping[str, Mapping[str, Any] | RerankFunction]
+    systems: Names | Mapping[str, Mapping[str, Any] | RerankFunction | type[Scorer]]
     designs: Names
     locales: Names
     conditions: Names

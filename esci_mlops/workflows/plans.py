@@ -70,6 +70,8 @@ def load_plan(
     if "designs" in options:
         written.pop("designs_by_locale", None)
         entries = {system: entry | {"designs": ()} for system, entry in entries.items()}
+    if not name and "traffic_queries" in options:
+        written.pop("data", None)  # The traffic brings the queries, in place of the demo's.
     trusted = options.pop("trust_remote_code", False)
     values = written | options
     values |= systems_of(entries, list(asked or entries), folder, trusted)

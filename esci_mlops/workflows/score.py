@@ -13,6 +13,7 @@ from esci_mlops.core.measures import MRR, NDCG_AT_10
 from esci_mlops.scoring import Answerer, Budget, cluster
 from esci_mlops.store import freeze_in_force
 from esci_mlops.workflows._command import command, plan_and_store
+from esci_mlops.workflows._draws import with_sample
 from esci_mlops.workflows._first_stage import first_stage_runs
 from esci_mlops.workflows._frozen import freeze_tags
 from esci_mlops.workflows._planning import Planner
@@ -52,7 +53,11 @@ def score(
     if lineup.ray_address:
         cluster.connect(lineup.ray_address)
     planner = Planner(lineup, collection, store, plan.data.gains is not None)
-    measured_on = _like_for_like(planner, collection) if lineup.leave_out_seen else None
+    measured_on = with_sample(collection, store).without_sampled_labels()
+    if len(measured_on.judgements.table) < len(collection.judgements.table):
+        tell("  The labels of a sample count in `compare`, and not in the figures below.")
+    if lineup.leave_out_seen:
+        measured_on = _like_for_like(planner, measured_on)
     answerer = Answerer(Budget(budget_usd), fresh)
     estimates, problems = checked(planner, answerer, lineup.prices, estimate_all=dry_run)
     if dry_run:

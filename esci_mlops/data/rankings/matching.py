@@ -29,7 +29,7 @@ def matched(results: Table, collection: Collection, notes: list[str]) -> pd.Data
     """Each result's `locale`, `query_id`, `query` and `product_id` as the collection has them,
     whether its query `is_known`, and whether the pair `is_judged`."""
     judged = collection.judgements.table
-    by_locale = "locale" in results.rows and list(collection.judgements.by_locale) != [NO_LOCALE]
+    by_locale = "locale" in results.rows and (collection.queries["locale"] != NO_LOCALE).any()
     locale = ["locale"] if by_locale else []
     if by_locale:
         results = replace(
@@ -39,6 +39,7 @@ def matched(results: Table, collection: Collection, notes: list[str]) -> pd.Data
     if queries and "product_id" in results.rows:
         # Of a file with both, the column that finds more pairs: its ids may be another tool's.
         name = max(queries, key=lambda name: _count(judged, results, [*locale, name, "product_id"]))
+        name = "query" if "query" in queries and collection.pool.table.empty else name
         key = [*locale, name, "product_id"]
     else:
         key = [*locale, "pair_id"]
@@ -51,7 +52,8 @@ def matched(results: Table, collection: Collection, notes: list[str]) -> pd.Data
     query_key = [name for name in key if name != "product_id"]
     known = collection.queries if "product_id" in key else judged
     query = _positions(known, results.rows, query_key)
-    _refuse_mismatch(results, collection, key, query, pair)
+    if len(collection.pool.table):
+        _refuse_mismatch(results, collection, key, query, pair)
     rows = results.rows
     table = known[QUERY_COLUMNS].iloc[query].set_axis(rows.index)
     products = looked_up(judged["product_id"], pair).set_axis(rows.index)
@@ -92,7 +94,7 @@ def _positions(judged: pd.DataFrame, rows: pd.DataFrame, key: list[str]) -> Posi
     keys = _keys(judged, key)
     firsts = np.flatnonzero(~keys.duplicated())
     found = keys[firsts].get_indexer(_keys(rows, key))
-    return np.where(found >= 0, firsts[found], -1)
+    return np.append(firsts, -1)[found]
 
 
 def _count(judged: pd.DataFrame, results: Table, key: list[str]) -> tuple[int, bool]:
