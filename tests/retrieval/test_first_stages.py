@@ -1,5 +1,6 @@
 """Engines and BM25 as the first stage of whole commands."""
 
+import math
 from pathlib import Path
 
 import ir_measures
@@ -66,13 +67,17 @@ def test_opensearchs_results_and_their_reranking_measure_as_elsewhere(app, opens
         body = {"requests": requests, "metric": {"dcg": {"k": k, "normalize": True}}}
         return opensearch.post("/esci/_rank_eval", json=body).json()["details"]
 
-    # `_rank_eval` cuts the ideal ranking where the results end, which flatters a short list.
-    full = {
-        query: its["metric_score"] for query, its in rank_eval(10).items() if len(its["hits"]) == 10
+    def best(query, count):
+        gains = sorted(2 ** rows.loc[rows["query"] == query, "rating"] - 1, reverse=True)
+        return sum(gain / math.log2(place) for place, gain in enumerate(gains[:count], 2))
+
+    # With fewer than ten results, `_rank_eval` shortens the ideal ranking too.
+    expected = {
+        query: its["metric_score"] * best(query, len(its["hits"])) / best(query, 10)
+        for query, its in rank_eval(10).items()
     }
-    production = per_query(app, "production")
-    assert len(full) > 90
-    assert {query: production[query] for query in full} == pytest.approx(full, abs=1e-9)
+    assert len(expected) == 100
+    assert per_query(app, "production") == pytest.approx(expected, abs=1e-9)
 
     by_hand = {}
     for query, its in rank_eval(30).items():
