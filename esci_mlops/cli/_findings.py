@@ -1,36 +1,35 @@
 """What `compare`, `train` and `promote` print of their tests."""
 
-from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from esci_mlops.cli._terminal import say, show_table
-from esci_mlops.comparison import ALL, SKIPPING, UNWEIGHTED, Row, outcome_of
+from esci_mlops.comparison import SKIPPING
 from esci_mlops.core.measures import Measure
-from esci_mlops.core.wording import counted, number
+from esci_mlops.core.wording import number
 
 if TYPE_CHECKING:
     from esci_mlops import Findings
-
-_VERDICTS = {"unclear": "could be chance", "depends": "depends on unjudged"}
-_OTHER_VIEWS = {UNWEIGHTED: "Unweighted", SKIPPING: "Unjudged skipped"}
-_TEST = ("locale", "measure", "system", "design", "reference", "reference_design")
+    from esci_mlops.report import Answer, Cell, Table
 
 
 def show_findings(findings: "Findings") -> None:
+    """The answers come last, where the eye rests."""
     report, comparison = findings.report, findings.report.comparison
     say(comparison.collection.describe())
-    for line in comparison.left_out:
-        say(f"Left out {line}")
-    for note in report.freeze_notes:
+    left_out = (f"Left out {line}" for line in comparison.left_out)
+    for note in [*left_out, *report.freeze_notes, *report.caveats]:
         say(note)
-    _show_tests(comparison.tests)
-    _show_slices(report.tables["slices"])
-    for locale, answer in findings.answers.items():
-        where = f"{locale}: " if len(findings.answers) > 1 else ""
-        lines = [f"\n{where}{answer.headline}", *answer.sentences, *answer.caveats]
-        say("\n  ".join([*lines, f"Next: {answer.next_step}"]))
+    where = {name: f"{name}: " if len(report.locales) > 1 else "" for name in report.locales}
+    for name, locale in report.locales.items():
+        for table in [*locale.evidence, locale.systems]:
+            _show_table(where[name], table)
+        for line in locale.not_scored:
+            say(line)
+    say(f"\n{next(iter(findings.answers.values())).meaning}")
+    for name, answer in findings.answers.items():
+        _show_answer(where[name], answer)
 
 
 def show_losses(findings: "Findings") -> None:
@@ -65,83 +64,21 @@ def show_evidence(tests: pd.DataFrame, subject: str) -> None:
     show_table(f"{measure.title} {subject}", headers, rows, left=(0, 1))
 
 
-def _show_tests(tests: list[Row]) -> None:
-    views = {(*(test[name] for name in _TEST), test["subset"]): test for test in tests}
-    for family, members in groupby((t for t in tests if t["subset"] == ALL), lambda t: t["family"]):
-        rows = sorted(members, key=lambda test: -test["diff"])
-        others = [v for v in _OTHER_VIEWS if (*(rows[0][name] for name in _TEST), v) in views]
-        most = max(rows, key=lambda test: test["queries"])
-        cells = []
-        for test in rows:
-            its = {view: views.get((*(test[name] for name in _TEST), view)) for view in others}
-            outcome = outcome_of([test, *filter(None, [its.get(SKIPPING)])])
-            notes = ["on the pairs that both ranked"] * test["cut_to_shared_pairs"]
-            notes += [f"on {_scope(test)}"] * (test["queries"] < most["queries"])
-            same_system = test["system"] == test["reference"]
-            cells.append(
-                [
-                    test["system"],
-                    f"{test['design']} - {test['reference_design']}"
-                    if same_system
-                    else test["design"],
-                    f"{test['diff']:+.4f}",
-                    _interval(test),
-                    f"{test['p_holm']:.4f}",
-                    *(number(one["diff"] if one else None, "+.4f") for one in its.values()),
-                    ", ".join([_VERDICTS.get(outcome, outcome), *notes]),
-                ]
-            )
-        headers = [
-            "System",
-            "Design",
-            f"Δ {Measure.parse(most['measure']).title}",
-            "95% interval",
-            "p (Holm)",
-        ]
-        headers += [*(_OTHER_VIEWS[view] for view in others), "Verdict"]
-        show_table(f"{family} ({_scope(most)})", headers, cells, left=(0, 1, len(headers) - 1))
+def _show_answer(where: str, answer: "Answer") -> None:
+    facts = (f"{fact.label + ':':<13} {fact.value:<11} {fact.note}" for fact in answer.facts)
+    lines = [f"\n{where}{answer.headline}", *facts, *answer.sentences, *answer.caveats]
+    say("\n  ".join([*lines, f"Next: {answer.step.words}:", f"  {answer.step.command}"]))
 
 
-def _show_slices(rows: list[Row]) -> None:
-    for (locale, column), group in groupby(rows, lambda row: (row["locale"], row["column"])):
-        tested = [
-            row
-            for row in group
-            if (row["system"], row["design"]) != (row["reference"], row["reference_design"])
-        ]
-        skipping = ["diff_unjudged_skipped"] * any("diff_unjudged_skipped" in row for row in tested)
-        cells = (
-            [
-                row["slice"],
-                f"{row['system']} {row['design']}".removesuffix(" none"),
-                f"{row['queries']:,}",
-                number(row["traffic_share"], ".0%"),
-                number(row["diff"], "+.4f") + ("*" if row["significant"] else " "),
-                *(number(row[name], "+.4f") for name in skipping),
-            ]
-            for row in sorted(tested, key=lambda row: (-row["queries"], row["slice"]))
-        )
-        if tested:
-            title = f"{locale}, by {column}, against {tested[0]['reference']} (* is beyond chance)"
-            headers = [
-                column,
-                "System",
-                "Queries",
-                "Traffic",
-                "Δ ",
-                *["Unjudged skipped"] * len(skipping),
-            ]
-            show_table(title, headers, cells, left=(0, 1))
+def _show_table(where: str, table: "Table") -> None:
+    headers = [header for header in table.headers if header not in table.page_only]
+    rows = ([_written(row.get(header)) for header in headers] for row in table.rows)
+    scope = f" ({table.scope})" if table.scope else ""
+    show_table(where + table.title + scope, headers, rows, left=range(table.words))
 
 
-def _scope(test: Row) -> str:
-    queries = counted(test["queries"], "query", "queries")
-    if not test["traffic_share"] >= 0:
-        return queries
-    return (
-        f"{queries}, {test['traffic_share']:.0%} of the traffic, worth "
-        f"{test['effective_queries']:,.0f} after weighting"
-    )
+def _written(cell: "Cell | None") -> str:
+    return "" if cell is None else f"{cell.text} ({cell.note})" if cell.note else cell.text
 
 
 def _interval(test: Any) -> str:

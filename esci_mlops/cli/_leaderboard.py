@@ -53,7 +53,7 @@ def _show_group(group: Sequence[RunRecord], measures: Sequence[Measure]) -> None
         ]
         for run in group
     )
-    headers = ["System", "Design", *(header for header, _ in columns.values()), "US$/1k searches"]
+    headers = ["System", "Design", *(header for header, _ in columns.values()), "US$/1k queries"]
     show_table(title, headers, rows, left=(0, 1))
     if counts["queries_without_exact"] or counts["queries_without_gain"]:
         say(
@@ -100,14 +100,16 @@ def _spending(runs: "Runs") -> str:
 def _show_estimates(estimates: pd.DataFrame) -> None:
     if estimates.empty:
         return
+    asked = {"pairs": "Pairs", "pairs_to_ask": "To ask"}
+    if has_extra := estimates["extra_pairs"].any():
+        asked["extra_pairs"] = "Of which extra"
     show_table(
         "Estimates for what is not yet answered (nothing was sent)",
-        ["Run", "Pairs", "To ask", "Tokens", "Vendors US$", "Hardware US$", "Minutes"],
+        ["Run", *asked.values(), "Tokens", "Vendors US$", "Hardware US$", "Minutes"],
         (
             [
                 row["run"],
-                f"{row['pairs']:,}",
-                f"{row['pairs_to_ask']:,}",
+                *(f"{row[name]:,}" for name in asked),
                 number(row["tokens"], ",.0f"),
                 dollars(row["vendor_usd"]),
                 dollars(row["hardware_usd"]),
@@ -116,6 +118,8 @@ def _show_estimates(estimates: pd.DataFrame) -> None:
             for row in estimates.to_dict("records")
         ),
     )
+    if has_extra:
+        say("Extra pairs have an answer, and are asked again to check a version or for timing.")
     say(
         f"\n{counted(len(estimates), 'run')}; about "
         f"US${dollars(estimates['vendor_usd'].sum())} to vendors."

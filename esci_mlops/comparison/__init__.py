@@ -22,7 +22,7 @@ from esci_mlops.comparison._locale import (
 )
 from esci_mlops.comparison._measured import MeasuredRun
 from esci_mlops.comparison._policy import Policy, Verdict, load_policy
-from esci_mlops.comparison._queries import shown_against
+from esci_mlops.comparison._queries import top_results
 from esci_mlops.comparison._sampled import gauges_for
 
 __all__ = [
@@ -50,5 +50,5 @@ __all__ = [
     "only",
     "outcome_of",
     "pairings",
-    "shown_against",
+    "top_results",
 ]

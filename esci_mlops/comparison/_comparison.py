@@ -13,7 +13,7 @@ from esci_mlops.comparison._families import find, reference_names
 from esci_mlops.comparison._limits import Limits
 from esci_mlops.comparison._locale import ALL, SKIPPING, LocaleComparison, Row
 from esci_mlops.comparison._measured import MeasuredRun
-from esci_mlops.comparison._queries import side_by_side, slice_columns, slices
+from esci_mlops.comparison._queries import every_query, side_by_side, slice_columns, slices
 from esci_mlops.comparison._raters import agreement
 from esci_mlops.comparison._reading import Shortfall
 from esci_mlops.comparison._sampled import gauges_for
@@ -87,13 +87,14 @@ class Comparison:
             "tests": only(self.tests, _COMPARISON + TEST_COLUMNS + _SCOPE),
             "recommendation": chain(*map(_recommendation, self.decisions)),
             "ceiling": chain(*map(_ceiling, self.decisions)),
+            "queries": chain(*map(every_query, self.locales)),
             "wins_and_losses": only(self.tests, _COMPARISON + _OUTCOMES + _EXTREMES),
             "side_by_side": chain(*map(side_by_side, self.decisions)),
             "slices": chain(*(slices(locale, name) for locale in self.locales for name in columns)),
         }
         tables["agreement"] = agreement(self.collection)
         if self.locales[0].gauge.is_estimate:  # One query's estimate is mostly luck.
-            tables |= {"wins_and_losses": [], "side_by_side": []}
+            tables |= {"queries": [], "wins_and_losses": [], "side_by_side": []}
         return {name: list(rows) for name, rows in tables.items()}
 
 

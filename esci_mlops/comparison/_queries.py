@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from esci_mlops.comparison._decision import Decision
-from esci_mlops.comparison._locale import LocaleComparison, Row, adjusted
+from esci_mlops.comparison._locale import ALL, SKIPPING, LocaleComparison, Row, adjusted, outcome_of
 from esci_mlops.comparison._measured import MeasuredRun
 from esci_mlops.core.collection import Collection
 from esci_mlops.core.errors import UserError, unknown
 from esci_mlops.core.pairs import SLICE_PREFIX, looked_up, rows_in
-from esci_mlops.core.predictions import in_served_order
+from esci_mlops.core.predictions import ID_COLUMNS, in_served_order
 from esci_mlops.core.wording import plain
 from esci_mlops.metrics import paired_tests, weighted_mean, wins_and_losses
 
@@ -22,7 +22,31 @@ _RESULTS_SHOWN = 10
 _SLICES = 20
 
 
-def shown_against(decision: Decision) -> tuple[MeasuredRun | None, list[MeasuredRun]]:
+def every_query(comparison: LocaleComparison) -> list[Row]:
+    """A row for each query, with each system's value. One that ranked the judged pool beside
+    retrieved products says so, since its values do not compare with theirs."""
+    gauge = comparison.gauge
+    mixed = len({run.record.ranks_the_pool for run in comparison.runs}) > 1
+    columns = {}
+    for run in comparison.runs:
+        name = f"{gauge.measure.column} {run.name}"
+        name += " (judged pool)" if mixed and run.record.ranks_the_pool else ""
+        columns[name] = run.values()
+        if skipping := comparison.views.get(SKIPPING):
+            columns[f"{name}, unjudged skipped"] = run.values(way=skipping.way)
+    about = gauge.queries.filter(["query_id", "query", "searches"])
+    table = pd.concat([about, pd.DataFrame(columns)], axis=1)[comparison.counted]
+    return [{"locale": comparison.locale, **row} for row in table.to_dict("records")]
+
+
+def top_results(run: MeasuredRun, query_ids: pd.Series) -> pd.DataFrame:
+    """The first results of some queries as they would be served, with their `rank`."""
+    predictions = run.predictions.filter([*ID_COLUMNS, "score", "place"])
+    ranked = in_served_order(predictions[predictions["query_id"].isin(query_ids)])
+    return ranked[ranked["rank"] <= max(_RESULTS_SHOWN, min(run.gauge.measure.cutoff or 0, 30))]
+
+
+def _shown_against(decision: Decision) -> tuple[MeasuredRun | None, list[MeasuredRun]]:
     """The system to beat, and the few that are worth reading against it query by query."""
     comparison = decision.comparison
     real = [
@@ -34,12 +58,14 @@ def shown_against(decision: Decision) -> tuple[MeasuredRun | None, list[Measured
 
 def side_by_side(decision: Decision) -> Iterator[Row]:
     """Both top tens, rank by rank, for the queries that gain and lose most."""
-    comparison, (base, shown) = decision.comparison, shown_against(decision)
+    comparison, (base, shown) = decision.comparison, _shown_against(decision)
     if base is None:
         return
     measure = comparison.gauge.measure.column
     for sides in (comparison.paired(run, base) for run in shown):
         ours, theirs = (side.values() for side in sides)
+        skipping = comparison.views.get(SKIPPING)
+        skipped = comparison.differences(*sides, way=skipping.way) if skipping else None
         counts = wins_and_losses(ours - theirs)
         gains = np.argsort(theirs - ours, kind="stable")[: min(counts["wins"], _QUERIES_SHOWN)]
         losses = np.argsort(ours - theirs, kind="stable")[: min(counts["losses"], _QUERIES_SHOWN)]
@@ -57,6 +83,7 @@ def side_by_side(decision: Decision) -> Iterator[Row]:
                 measure: ours[at],
                 f"reference_{measure}": theirs[at],
                 "diff": ours[at] - theirs[at],
+                **({} if skipped is None else {"diff_unjudged_skipped": skipped[at]}),
             }
             for rank in range(1, _RESULTS_SHOWN + 1):
                 products = {
@@ -106,17 +133,25 @@ def slices(comparison: LocaleComparison, column: str) -> Iterator[Row]:
     if len(largest) > _SLICES:
         largest = largest[: _SLICES - 1].append(pd.Index(["(all others)"]))
         values = values.where(values.isin(largest), largest[-1])
-    ways = [view.way for name, view in comparison.views.items() if view.way != gauge.ways[0]]
-    differences = np.column_stack(
-        [comparison.differences(run, reference) for run in comparison.runs]
+    runs, slices = (
+        comparison.runs,
+        {value: counted & (values == value).to_numpy() for value in largest},
     )
-    families: list[list[Row]] = [[] for _ in comparison.runs]
-    for value in largest:
-        members = counted & (values == value).to_numpy()
-        # The study's own test misleads on sets as small as slices are.
-        tests: list[Any] = paired_tests(differences, weights=weights * members).to_dict("records")
-        for at, run in enumerate(comparison.runs):
-            about = {
+    ways = [view.way for name, view in comparison.views.items() if name in (ALL, SKIPPING)]
+    differences = [comparison.differences(run, reference, way=way) for way in ways for run in runs]
+    # The study's own test misleads on sets as small as slices are.
+    by_slice = [
+        paired_tests(np.column_stack(differences), weights=weights * members).to_dict("records")
+        for members in slices.values()
+    ]
+    families: list[Any] = list(zip(*by_slice, strict=True))
+    for at, run in enumerate(runs if slices else []):
+        overall = comparison.outcome(run, reference)
+        tested = zip(*map(adjusted, families[at :: len(runs)]), strict=True)
+        for (value, members), (test, *skipped) in zip(slices.items(), tested, strict=True):
+            outcome = "depends" if overall == "depends" else outcome_of([test, *skipped])
+            yield {
+                **run.key,
                 "column": column.removeprefix(SLICE_PREFIX),
                 "slice": value,
                 "queries": int(members.sum()),
@@ -124,19 +159,16 @@ def slices(comparison: LocaleComparison, column: str) -> Iterator[Row]:
                 gauge.measure.column: weighted_mean(run.values(), weights * members),
                 "reference": reference.run.key.system,
                 "reference_design": reference.run.key.design,
+                **test,
+                **({"diff_unjudged_skipped": skipped[0]["diff"]} if skipped else {}),
+                "significant": outcome in ("better", "worse"),
+                "outcome": outcome,
             }
-            for way in ways:
-                skipped = comparison.differences(run, reference, way=way)
-                tests[at]["diff_unjudged_skipped"] = weighted_mean(skipped, weights * members)
-            families[at].append({**run.key, **about, **tests[at]})
-    for family in families:
-        yield from adjusted(family)
 
 
 def _tops(run: MeasuredRun, query_ids: pd.Series) -> dict[tuple[str, int], Row]:
     """By query id and rank."""
-    ranked = in_served_order(run.predictions[run.predictions["query_id"].isin(query_ids)])
-    ranked = ranked[ranked["rank"] <= _RESULTS_SHOWN].assign(locale=run.gauge.locale)
+    ranked = top_results(run, query_ids).assign(locale=run.gauge.locale)
     judged = run.gauge.judged.pairs
     labels = looked_up(judged["label"], rows_in(judged, ranked))
     products = zip(

@@ -1,15 +1,15 @@
 """A decision in plain words, for the page, the terminal and answer.json alike."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from esci_mlops.comparison import FEWEST_QUERIES, SKIPPING, UNWEIGHTED, Decision, MeasuredRun
-from esci_mlops.core.wording import counted
-from esci_mlops.report._amounts import amount, money, rounded_up
-
-_NAMES_LISTED = 4
+from esci_mlops.comparison import ALL, FEWEST_QUERIES, UNWEIGHTED, Decision, MeasuredRun
+from esci_mlops.report._amounts import VISIBLE, listed, milliseconds, money, queries, share, signed
+from esci_mlops.report._facts import Fact, facts, meaning
+from esci_mlops.report._next_step import Step
+from esci_mlops.report._standings import Standings
 
 
 @dataclass(frozen=True)
@@ -19,220 +19,185 @@ class Answer:
         system: The one to serve. None if the action is to judge more, or if none fits the limits.
         certainty: `shown`, `best-bet` or `none`.
         gain: Over the incumbent, or else over the cheapest system. That of a best bet is shrunken.
+        facts: Its gain, latency and monthly cost, and how sure that is.
+        meaning: The measure in a line.
+        caveats: Only those that could change the action. The report lists the routine ones.
     """
 
     system: str | None
     certainty: str
     gain: float | None
-    next_step: str
     headline: str
+    facts: list[Fact]
     sentences: list[str]
+    meaning: str
     caveats: list[str]
+    step: Step
+
+    @property
+    def next_step(self) -> str:
+        return f"{self.step.words}: {self.step.command}"
 
     def as_json(self) -> dict[str, Any]:
-        return {
-            name: getattr(self, name)
-            for name in ("system", "certainty", "next_step", "gain", "headline")
-        }
+        names = ("system", "certainty", "next_step", "gain", "headline")
+        return {name: getattr(self, name) for name in names}
 
 
-def answer(decision: Decision, next_step: str) -> Answer:
-    choice = decision.choice
-    headline, *sentences = _blocked(decision) if decision.obstacle else _chosen(decision)
-    sentences += [*_limits(decision), *_ceiling(decision)]
-    named = dict.fromkeys([decision.featured, decision.leader, *decision.comparison.references])
-    caveats = [f"{run.name}: {caveat}." for run in named for caveat in run.caveats]
-    gain = None if math.isnan(decision.gain) else decision.gain
-    system = choice.run.key.system if choice else None
-    return Answer(system, decision.certainty, gain, next_step, headline, sentences, caveats)
+def answer(standings: Standings, step: Step) -> Answer:
+    decision = standings.decision
+    headline, *sentences = _blocked(decision) if decision.obstacle else _chosen(standings)
+    return Answer(
+        system=decision.choice.run.key.system if decision.choice else None,
+        certainty=decision.certainty,
+        gain=None if math.isnan(decision.gain) else decision.gain,
+        headline=headline,
+        facts=list(facts(standings)),
+        sentences=[*sentences, *_limits(standings), *_retrieval(decision)],
+        meaning=meaning(decision),
+        caveats=list(_caveats(standings)),
+        step=step,
+    )
 
 
-def _chosen(decision: Decision) -> Iterator[str]:
-    choice, baseline, leader = decision.featured, decision.baseline, decision.leader
-    title, shown = decision.comparison.gauge.measure.title, decision.certainty == "shown"
-    if choice is decision.incumbent:
+def _chosen(standings: Standings) -> Iterator[str]:
+    decision = standings.decision
+    choice, leader, shown = decision.featured, decision.leader, decision.certainty == "shown"
+    keeping = choice is decision.incumbent
+    if keeping:
         yield f"Keep {choice.name}."
     elif decision.replaces_retrieval:
-        reranked = " and rerank" if choice.record.first_stage else ""
-        yield (
-            f"{'Replace' if shown else 'Best bet: replace'} retrieval{reranked} with {choice.name}."
-        )
+        action = f"retrieval{' and rerank' if choice.record.first_stage else ''} with {choice.name}"
+        yield f"Replace {action}." if shown else f"Best bet: replace {action}."
     else:
         yield f"Use {choice.name}." if shown else f"Best bet: {choice.name}."
-    yield from _gain(decision)
-    behind = decision.shortfalls[choice].behind_at_most
-    if shown:
-        yield (
-            f"No system here is more than {decision.margin:g} {title} ahead of it. That holds with "
-            "95% confidence, if the judged queries are a fair sample of your searches."
-        )
+    if choice is not decision.baseline:
+        yield from _as_measured(standings, choice)
+    lead = min(reading.gain(leader) - reading.gain(choice) for reading in decision.readings)
+    if lead < VISIBLE:
+        if choice is decision.baseline:
+            within = " within your limits" if decision.ruled_out else ""
+            yield f"No other system{within} does measurably better."
+    elif standings.outcome(leader, choice) == "depends":
+        yield f"Whether {leader.name} is worth more depends on products that nobody has judged."
     else:
-        yield (
-            f"With {_queries(decision)}, it could still be up to {rounded_up(behind)} behind "
-            "the best."
-        )
-    if leader not in (choice, baseline):
-        lead = decision.readings[0].gain(leader) - decision.readings[0].gain(choice)
-        yield (
-            f"{leader.name} scores {lead:.3f} higher, at {_price(decision, leader)}. That is "
-            "too little, or too likely to be luck, to "
-            f"{'switch' if choice is decision.incumbent else 'pay'} for."
-        )
-    if not choice.record.is_given:
-        yield _running_cost(decision, choice)
-    if rivals := [run for run in decision.in_the_running if run is not choice and not shown]:
-        yield f"Still in the running: {_listed(rivals)}."
+        why = "too little" if lead <= decision.margin else "too uncertain"
+        worth = "a switch" if keeping else "its cost"
+        yield f"{leader.name} scores {lead:.3f} higher. That is {why} to be worth {worth}."
 
 
-def _gain(decision: Decision) -> Iterator[str]:
-    choice, baseline, comparison = decision.featured, decision.baseline, decision.comparison
-    gauge = comparison.gauge
-    by_traffic = ", weighted by traffic" if gauge.weights is not None else ""
-    if choice is baseline:
-        yield f"It scores {choice.score:.3f} {gauge.measure.title}{by_traffic}."
-        return
-    luck = "" if decision.certainty == "shown" else " after allowing for luck"
-    least = "at least " if len(decision.readings) > 1 else ""
-    yield (
-        f"It gains {least}{decision.gain:.3f} {gauge.measure.title} over "
-        f"{baseline.name}{luck}{by_traffic}."
-    )
-    if test := comparison.against(choice, baseline):
-        clear = (
-            "beyond chance"
-            if comparison.outcome(choice, baseline) == "better"
-            else "which could be chance"
-        )
+def _as_measured(standings: Standings, choice: MeasuredRun) -> Iterator[str]:
+    decision = standings.decision
+    baseline = decision.baseline
+    tests, outcome = standings.tests(choice, baseline), standings.outcome(choice, baseline)
+    if outcome == "depends":
+        yield f"Whether its lead over {baseline.name} is luck depends on the unjudged results."
+    else:
+        proven = outcome == "better" or standings.outcome(baseline, choice) == "worse"
+        text = f"Its lead over {baseline.name} {'is more than' if proven else 'could be'} luck."
+        if tests and (wins := tests[ALL]["wins"]):
+            text += f" It improves {queries(wins)} and worsens {tests[ALL]['losses']:,}."
+        yield text
+    first, *skipping = (signed(reading.gain(choice)) for reading in decision.readings)
+    if skipping:
         yield (
-            f"As measured it is {test['diff']:+.3f}, {clear}: it ranks "
-            f"{counted(test['wins'], 'query', 'queries')} better and {test['losses']:,} worse."
+            f"It measures {first} if unjudged results are irrelevant, and {skipping[0]} without "
+            "them."
         )
-    if test := comparison.against(choice, baseline, SKIPPING):
-        yield (
-            f"That counts unjudged results as irrelevant. Skipping them, it is {test['diff']:+.3f}."
-        )
-    if test := comparison.against(choice, baseline, UNWEIGHTED):
-        yield f"With every query weighted alike, it is {test['diff']:+.3f}."
+    elif decision.certainty != "shown":
+        yield f"Before allowing for luck, it measures {first}."
+    if UNWEIGHTED in tests and tests[UNWEIGHTED]["diff"] <= 0:
+        yield f"The gain is on busy queries: unweighted, it is {signed(tests[UNWEIGHTED]['diff'])}."
 
 
 def _blocked(decision: Decision) -> Iterator[str]:
     comparison, leader, incumbent = decision.comparison, decision.leader, decision.incumbent
-    title = comparison.gauge.measure.title
     match decision.obstacle:
         case "alone":
-            yield f"Only {leader.name} was scored here."
-            yield f"It scores {leader.score:.3f} {title}."
+            yield f"Only {leader.name} can be weighed here."
+            yield f"It scores {leader.score:.3f}, and has no rival yet."
+        case "limits" if incumbent:
+            yield f"Keep {incumbent.name}: nothing else fits your limits."
         case "limits":
-            yield (
-                f"Keep {incumbent.name}: nothing else fits your limits."
-                if incumbent
-                else "No system fits your limits."
-            )
+            yield "No system fits your limits."
         case "pool":
             yield f"Keep {leader.name} until a reranker has re-ordered its results."
             yield (
-                f"{_listed(decision.on_the_pool)} ranked the judged products, which are not what "
-                f"{leader.name} returns. A gain there cannot be deployed, so each is set against "
-                f"{leader.name} only on the pairs that both ranked."
+                f"{listed(decision.on_the_pool)} ranked the judged products, which are not what "
+                f"{leader.name} returns. A gain there cannot be deployed."
             )
         case "chance":
             levels = comparison.gauge.judged.pairs.groupby("query_id")["gain"].nunique()
             yield "Judge more: these judgements cannot tell any system from chance."
-            yield f"Random order is within {decision.margin:g} {title} of the best."
-            yield (
-                f"On {(levels == 1).sum():,} of {counted(len(levels), 'query', 'queries')} every "
-                "product has the same gain, so no order is better than another."
-            )
+            yield f"Random order is within {decision.margin:g} of the best."
+            if flat := int((levels == 1).sum()):
+                yield (
+                    f"On {flat:,} of {queries(len(levels))} every product has the same gain, so no "
+                    "order is better than another."
+                )
         case "unjudged":
+            least = min(decision.in_the_running, key=lambda run: run.judged_share)
             yield "Judge more: the answer depends on products that nobody has judged."
-            shares = (
-                f"{run.name} {run.judged_share:.0%}"
-                for run in decision.in_the_running[:_NAMES_LISTED]
-            )
-            yield f"The judged share of what each system shows: {', '.join(shares)}."
-            yield (
-                "Counting the rest as irrelevant and skipping them lead to different answers, "
-                "so neither is given."
-            )
+            judged = share(least.judged_share)
+            yield f"Only {judged} of the results that {least.name} shows have a label."
+            yield "Counting the rest as irrelevant gives one answer, and skipping them another."
         case "few queries":
-            yield f"Judge more: {_queries(decision)} cannot tell systems apart."
-            yield (
-                f"Even a best bet needs {FEWEST_QUERIES}. So far {leader.name} scores highest, "
-                f"at {leader.score:.3f} {title}."
-            )
+            judged = queries(comparison.query_count, "judged")
+            yield f"Judge more: {judged} cannot tell systems apart."
+            if comparison.gauge.weights is not None:
+                yield f"Weighted by traffic, they count as {decision.effective_queries:,.0f}."
+            yield f"Even a best bet needs {FEWEST_QUERIES}."
 
 
-def _limits(decision: Decision) -> Iterator[str]:
+def _limits(standings: Standings) -> Iterator[str]:
+    decision, limits = standings.decision, standings.decision.limits
     by_reason: dict[str, list[MeasuredRun]] = {}
     for run, reasons in decision.ruled_out.items():
         by_reason.setdefault(" and ".join(reasons), []).append(run)
-    for reason, runs in by_reason.items():
-        yield f"Ruled out by {reason}: {_listed(runs)}."
-    if forgone := decision.forgone:
-        run, lead = forgone
-        latency = f"{amount(run.latency_ms)} ms and " if run.latency_ms >= 0 else ""
-        yield (
-            f"The limits give up {run.name}, which scores {lead:.3f} higher, at "
-            f"{latency}{_price(decision, run)}."
-        )
-    limits = decision.limits
+    if by_reason:
+        parts = (f"{listed(runs)} ({reason})" for reason, runs in by_reason.items())
+        yield f"Your limits rule out {'; '.join(parts)}.{_given_up(standings)}"
     if throttled := [run for run in decision.allowed if limits.outruns_rate_limit(run.record)]:
         yield (
-            f"The rate limit of {_listed(throttled)} cannot carry a peak of "
-            f"{amount(limits.peak_per_second)} searches a second. Ask the vendor for more first."
+            f"The rate limit of {listed(throttled)} cannot carry a peak of "
+            f"{limits.peak_per_second:,.1f} queries a second. Ask the vendor for more first."
         )
 
 
-def _ceiling(decision: Decision) -> Iterator[str]:
-    if (ceiling := decision.ceiling) is None:
-        return
-    name = ceiling.first_stage.name
-    found = (
-        f" hold {ceiling.recall:.0%} of the products judged Exact, and"
-        if ceiling.recall >= 0
-        else ""
-    )
-    yield (
-        f"The top {ceiling.depth} of {name}{found} could score "
-        f"{ceiling.best_reordering:.3f} in the "
-        f"best order, by today's labels. They score {ceiling.score:.3f} now."
-    )
-    if ceiling.retrieval_is_the_problem:
+def _given_up(standings: Standings) -> str:
+    decision = standings.decision
+    run, lead = decision.forgone or (decision.featured, 0)
+    if lead < VISIBLE or decision.obstacle not in (None, "limits"):
+        return ""
+    needs = [f"a p95 latency of {milliseconds(run.latency_ms)}"] * (run.latency_ms >= 0)
+    if (monthly := decision.limits.usd_per_month(run.record)) >= 0:
+        needs.append(f"{money(monthly)} a month")
+    gives = "gives" if standings.outcome(run, decision.featured) == "better" else "may give"
+    which = f", at {' and '.join(needs)}" if needs else ""
+    return f" That {gives} up a gain of {lead:.3f} from {run.name}{which}."
+
+
+def _retrieval(decision: Decision) -> Iterator[str]:
+    ceiling = decision.ceiling
+    if ceiling and ceiling.retrieval_is_the_problem and decision.choice:
         yield (
-            f"{name} loses more by what it does not retrieve than any reranker could win back. "
-            "Go deeper, or mend retrieval."
+            f"Retrieval is the bigger problem: {ceiling.first_stage.name} loses more by what is "
+            f"missing from its top {ceiling.depth} than any reranker could win back."
         )
 
 
-def _running_cost(decision: Decision, run: MeasuredRun) -> str:
-    median = run.record.metrics.get("latency_p50_ms", math.nan)
-    latency = "Its latency is unknown"
-    if median >= 0:
-        latency = (
-            f"It adds {amount(median)} ms to a search, or {amount(run.latency_ms)} ms at the "
-            "95th percentile"
+def _caveats(standings: Standings) -> Iterator[str]:
+    decision, gauge = standings.decision, standings.comparison.gauge
+    if (choice := decision.choice) is None:
+        return
+    if choice.record.ranks_the_pool and not (decision.incumbent or gauge.collection.is_the_papers):
+        yield (
+            "These systems ranked the judged products, not what your shop returns. To measure the "
+            "gain over that, score with `first_stage=`."
         )
-    return f"{latency}. It comes at {_price(decision, run)}."
-
-
-def _price(decision: Decision, run: MeasuredRun) -> str:
-    if math.isnan(run.cost):
-        return "an unknown cost"
-    if searches := decision.limits.searches_per_month:
-        return f"{money(decision.price(run))} a month for {searches:,.0f} searches"
-    paid_for = " of machine time" if run.cost_basis in ("CPU", "GPU") else ""
-    return f"{money(run.cost * 1000)}{paid_for} per million searches"
-
-
-def _queries(decision: Decision) -> str:
-    count = decision.comparison.query_count
-    text = counted(count, "judged query", "judged queries")
-    if decision.comparison.gauge.weights is None:
-        return text
-    return f"{text}, worth {decision.effective_queries:,.0f} after weighting"
-
-
-def _listed(runs: Sequence[MeasuredRun]) -> str:
-    names = ", ".join(run.name for run in runs[:_NAMES_LISTED])
-    more = len(runs) - _NAMES_LISTED
-    return f"{names} and {more} more" if more > 0 else names
+    marks = list(choice.marks)
+    if invalid := choice.record.metrics.get("invalid_share"):
+        marks.append(f"{share(invalid)} of its answers were invalid")
+    if fewer := standings.fewer_queries(choice):
+        marks.append(f"measured {fewer}")
+    if marks:
+        yield f"{choice.name}: {'; '.join(marks)}."

@@ -1,116 +1,141 @@
-"""The paper's four figures."""
+"""The figures: the paper's four, and quality against latency."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
-from matplotlib.colors import to_hex
-from matplotlib.patches import Patch
+import pandas as pd
 
-from esci_mlops.comparison import Comparison, Decision
 from esci_mlops.metrics import confusion_matrix
-from esci_mlops.report import _canvas as look
-from esci_mlops.report._frontier import cost_and_quality
+from esci_mlops.report import _drawing as look
+from esci_mlops.report._amounts import place
+from esci_mlops.report._drawing import Drawing, Figure, Scale
+from esci_mlops.report._quality import Quality
+from esci_mlops.report._standings import Standings
+from esci_mlops.report._trade_offs import against_cost, against_latency
 
-_ROW = 17
-_ESCI_COLOURS = {
-    "exact": "#0b7a5b",
-    "substitute": "#2f6fb3",
-    "complement": "#b86e00",
-    "irrelevant": "#6b7480",
-}
-
-
-def figures(comparison: Comparison) -> dict[str, str]:
-    """SVG text by the figure's name, empty where the runs for it are absent."""
-    main, *others = comparison.decisions
-    with look.styled():
-        return {
-            "figure_1_ranking": _ranking([main], titled=False),
-            "figure_2_other_locales": _ranking(others, titled=True),
-            "figure_3_labels": _labels(main, list(comparison.collection.judgements.gains)),
-            "figure_4_frontier": cost_and_quality(main),
-        }
+_WIDTHS = (look.WIDE, look.NARROW)
+_ROW, _ABOVE, _BELOW = 22, 24, 26
+_LABEL_COLOURS = ["#0b7a5b", "#2f6fb3", "#b86e00", "#6b7480", "#8a4fb0", "#b3372f"]
 
 
-def _ranking(decisions: Sequence[Decision], titled: bool) -> str:
-    if not decisions:
-        return ""
-    above, below = (28 if titled else 6), 40
-    heights = [_ROW * (len(one.comparison.runs) + 0.5) for one in decisions]
-    figure = look.canvas(sum(heights) + (above + below) * len(decisions))
-    names = [look.shortened(run.name) for one in decisions for run in one.comparison.runs]
-    left, top = max(map(look.text_width, names)) + 16, 0.0
-    for one, height in zip(decisions, heights, strict=True):
-        axes = look.panel(figure, left, top + above, look.WIDTH - left - 50, height)
-        _intervals(axes, one)
-        if titled:
-            title = look.shortened(one.comparison.locale.upper())
-            axes.text(0, 1 + 8 / height, title, weight="bold", transform=axes.transAxes)
-        top += above + height + below
-    return look.svg(figure)
+def figures(locales: Sequence[Standings]) -> dict[str, Figure]:
+    """By name. One whose runs are absent is left out."""
+    main, *others = locales
+    drawn = {
+        "figure_1_ranking": _ranking([main], "Ranking quality"),
+        "figure_2_other_locales": _ranking(others, "Ranking quality in the other locales"),
+        "figure_3_labels": _labels(main),
+        "figure_4_frontier": against_cost(main),
+        "figure_5_latency": against_latency(main),
+    }
+    return {name: figure for name, figure in drawn.items() if figure}
 
 
-def _intervals(axes: Axes, decision: Decision) -> None:
-    locale = decision.comparison
-    runs, rows = locale.runs, range(len(locale.runs))
-    colour_of = dict.fromkeys(locale.references, look.INK) | {decision.choice: look.CHOSEN}
-    colours = [colour_of.get(run, look.PLAIN) for run in runs]
-    low, high = zip(*locale.intervals.values(), strict=True)
-    axes.hlines(rows, low, high, colours, linewidth=2, alpha=0.45)
-    axes.scatter([run.score for run in runs], rows, 32, colours, zorder=3)
-    for reference in locale.references:
-        axes.axvline(reference.score, color=look.INK, linewidth=0.7, linestyle=(0, (4, 3)))
-    beside = axes.get_yaxis_transform()
-    for row, run in enumerate(runs):
-        weight = "bold" if run is decision.choice else "normal"
-        style: Any = {"color": colour_of.get(run), "weight": weight, "transform": beside}
-        axes.text(-0.012, row + 0.2, look.shortened(run.name), ha="right", **style)
-        axes.text(1.015, row + 0.2, f"{run.score:.3f}", **style)
-    axes.set(ylim=(len(runs) - 0.25, -0.75), yticks=[], xlabel=locale.gauge.measure.title)
-    axes.grid(axis="x")
+def _ranking(locales: Sequence[Standings], title: str) -> Figure | None:
+    panels = {one: quality for one in locales if len((quality := Quality(one)).runs) > 1}
+    if not panels:
+        return None
+    caption = (
+        "The bars are 95% intervals, if the judged queries are a fair sample of your traffic. "
+        f"{next(iter(panels.values())).key}"
+    )
+    if not all(quality.is_gain for quality in panels.values()):
+        caption += " Systems whose bars overlap can still differ: the tests go query by query."
+    return Figure(title, caption, *(_panels(panels, width) for width in _WIDTHS))
 
 
-def _labels(decision: Decision, labels: list[str]) -> str:
+def _panels(panels: dict[Standings, Quality], width: int) -> str:
+    # On a phone a name stands above its bar.
+    row = _ROW + 14 * (width == look.NARROW)
+    rows = {one: row + 10 * len(one.subsets[1:]) for one in panels}
+    heights = [_ABOVE + rows[one] * len(its.runs) + _BELOW for one, its in panels.items()]
+    drawing = Drawing(width, sum(heights))
+    for (one, quality), top in zip(panels.items(), np.cumsum([0, *heights]).tolist(), strict=False):
+        title = ": ".join(filter(None, [place(one.comparison.locale), quality.title]))
+        drawing.text(0, top + 10, look.shortened(title, width), fill=look.MUTED)
+        _intervals(drawing, one, quality, width, top + _ABOVE, rows[one])
+    return drawing.svg()
+
+
+def _intervals(
+    drawing: Drawing, standings: Standings, quality: Quality, width: int, top: int, row: int
+) -> None:
+    runs, subsets, narrow = quality.runs, standings.subsets, width == look.NARROW
+    values = {
+        run: " or ".join(quality.written(quality.of(run, s)) for s in subsets) for run in runs
+    }
+    if quality.is_gain:
+        values[standings.anchor] = ""
+    beside = max(map(look.text_width, values.values())) + 16
+    names = [look.shortened(run.name, (width - beside) / 1.1 if narrow else 280) for run in runs]
+    left = 14 if narrow else max(map(look.text_width, names)) * 1.1 + 12
+    ends = [x for r in runs for s in subsets for x in (quality.of(r, s), *quality.interval(r, s))]
+    x, bottom = Scale(ends, left, width - (14 if narrow else beside), 0.03), top + row * len(runs)
+    for value in x.ticks(56):
+        drawing.line(x(value), top, x(value), bottom, look.RULE)
+        at = min(max(x(value), 22), width - 22)
+        drawing.text(at, bottom + 10, quality.tick(value), "middle", fill=look.MUTED)
+    anchor = x(quality.of(standings.anchor))
+    drawing.line(anchor, top, anchor, bottom, look.FAINT, stroke_dasharray="4 3")
+    for index, (run, name) in enumerate(zip(runs, names, strict=True)):
+        y, colour = top + row * index + _ROW / 2, quality.colour(run)
+        chosen = run is standings.decision.choice
+        style = {"fill": look.CHOSEN, "font_weight": "bold"} if chosen else {}
+        middle = y if narrow else y + 5 * len(subsets[1:])
+        drawing.text(0, middle, name, **style)
+        drawing.text(width - 1, middle, values[run], "end", **style)
+        for way, subset in enumerate(subsets if values[run] else subsets[:1]):
+            at = y + 14 * narrow + 10 * way
+            if interval := quality.interval(run, subset):
+                low, high = map(x, interval)
+                drawing.line(low, at, high, at, colour, stroke_width=3, stroke_opacity=0.4)
+            drawing.dot(x(quality.of(run, subset)), at, colour, run.name, hollow=way > 0)
+
+
+def _labels(standings: Standings) -> Figure | None:
     """Each row of each confusion matrix as a bar, so that any number of systems fits."""
     matrices = {
         run.name: confusion_matrix(run.labelled)
-        for run in decision.comparison.runs
+        for run in standings.comparison.runs
         if run.chooses_a_label and run.labelled is not None
     }
-    if not matrices:
-        return ""
-    labels = list(dict.fromkeys([*labels, *(key for m in matrices.values() for key in m.index)]))
-    palette = map(to_hex, colormaps["viridis"](np.linspace(0, 0.65, len(labels))))
-    colours = dict(zip(labels, palette, strict=True)) | _ESCI_COLOURS
-    height = (_ROW + 4) * len(matrices)
-    figure = look.canvas(height + 62)
-    left = max(look.text_width(look.shortened(name)) for name in matrices) + 16
-    axes = look.panel(figure, left, 26, look.WIDTH - left - 4, height)
-    bars, fills = [], []
-    for row, (name, matrix) in enumerate(matrices.items()):
-        axes.text(-0.05, row + 0.17, look.shortened(name), ha="right")
-        counts = matrix.reindex(index=labels, columns=labels, fill_value=0).to_numpy()
-        for column in np.flatnonzero(counts.sum(axis=1)):
+    known = standings.comparison.gauge.collection.judgements.gains
+    labels = list(dict.fromkeys([*known, *(key for one in matrices.values() for key in one.index)]))
+    if not matrices or len(labels) > len(_LABEL_COLOURS):
+        return None
+    caption = (
+        "Each bar holds the products that the judges gave one label. The dark part, and "
+        "the figure, "
+        "is the share that the system labelled the same. The light parts show what it called the "
+        "rest, in the colours of the headings."
+    )
+    square = {
+        name: one.reindex(labels, columns=labels, fill_value=0) for name, one in matrices.items()
+    }
+    sizes = (_bars(square, labels, width) for width in _WIDTHS)
+    return Figure("What each system calls the products", caption, *sizes)
+
+
+def _bars(matrices: dict[str, pd.DataFrame], labels: list[str], width: int) -> str:
+    narrow = width == look.NARROW
+    names = [look.shortened(name, width if narrow else 280) for name in matrices]
+    left, row = (0, 2 * _ROW) if narrow else (max(map(look.text_width, names)) + 12, _ROW + 2)
+    column = (width - left) / len(labels)
+    drawing = Drawing(width, _ABOVE + row * len(matrices))
+    for at, label in enumerate(labels):
+        drawing.text(left + at * column, 10, look.shortened(label, column), fill=_LABEL_COLOURS[at])
+    for index, (name, matrix) in enumerate(zip(names, matrices.values(), strict=True)):
+        y, counts = _ABOVE + row * index + _ROW / 2, matrix.to_numpy()
+        drawing.text(0, y, name)
+        y += 18 * narrow
+        for truth in np.flatnonzero(counts.sum(axis=1)):
+            x, shares = left + truth * column, counts[truth] / counts[truth].sum()
+            drawing.text(x + 30, y, f"{shares[truth]:.0%}", "end", font_size=11)
+            x += 33
             # The right label comes first, so that recalls line up.
-            order = [column, *(other for other in range(len(labels)) if other != column)]
-            shares = counts[column, order] / counts[column].sum()
-            edges = column + 0.94 * np.append(0, shares.cumsum())
-            for start, end, at in zip(edges, edges[1:], order, strict=False):
-                top, bottom = row - 0.4, row + 0.4
-                bars.append([(start, top), (end, top), (end, bottom), (start, bottom)])
-                fills.append(colours[labels[at]] + ("ff" if at == column else "70"))
-            ink = "white" if shares[0] > 0.2 else look.INK
-            start = edges[0] if shares[0] > 0.2 else edges[1]
-            axes.text(start + 0.03, row + 0.15, f"{shares[0]:.0%}", color=ink, size=9)
-    axes.add_collection(PolyCollection(bars, facecolors=fills, linewidths=0))
-    for column, label in enumerate(labels):
-        axes.text(column, -0.8, f"Judged {look.shortened(label)}", weight="bold")
-    axes.set(xlim=(0, len(labels)), ylim=(len(matrices) - 0.5, -0.5))
-    axes.set_axis_off()
-    keys = [Patch(color=colours[label], label=f"called {label}") for label in labels]
-    figure.legend(handles=keys, loc="lower right", ncols=len(labels), frameon=False)
-    return look.svg(figure)
+            for called in sorted(range(len(labels)), key=lambda one: one != truth):
+                fill = _LABEL_COLOURS[called] + ("" if called == truth else "55")
+                length = shares[called] * (column - 38)
+                drawing.add("rect", x=x, y=y - 8, width=length, height=16, fill=fill)
+                x += length
+    return drawing.svg()

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from esci_mlops.comparison import FEWEST_QUERIES, Decision
 from esci_mlops.core.commands import shell_command
@@ -10,62 +10,94 @@ from esci_mlops.core.runs import IMPORTED
 
 _MOST_PAIRS_AT_ONCE = 1000
 _ENOUGH_QUERIES = 5 * FEWEST_QUERIES
+_MOST_NEW_QUERIES = 2000  # Systems that need more are too close for the labels to be worth buying.
+_LEAST_DEPTH = 10
 _OF_THE_DATA = (
     *("plan", "data", "catalog", "query_file", "labels", "traffic", "columns", "catalog_columns"),
-    *("fields", "gains", "first_stage", "depth", "measure", "experiment"),
+    *("fields", "gains", "first_stage", "depth", "measure", "experiment", "store"),
 )
+Given = Mapping[str, Any]
 
 
-def next_step(
-    decision: Decision, scored_with: Mapping[str, Any], compared_with: Mapping[str, Any]
-) -> str:
+class Step(NamedTuple):
+    words: str
+    command: str
+
+
+def next_step(decision: Decision, scored_with: Given, compared_with: Given) -> Step:
     """The two mappings are the options that `score` and `compare` had."""
-    score = shell_command("score", **scored_with)
-    of_the_data = {name: scored_with[name] for name in _OF_THE_DATA if name in scored_with}
+    if _is_too_deep(decision):
+        words = "Re-order fewer results, which is faster and cheaper"
+        return Step(words, shell_command("score", **{**scored_with, "depth": _LEAST_DEPTH}))
+    if decision.obstacle:
+        return _past_the_obstacle(decision, scored_with, compared_with)
+    choice = decision.featured
+    if needed := _queries_worth_judging(decision):
+        words = f"To be sure, judge about {needed:,.0f} queries in all, then score again"
+        return Step(words, shell_command("score", **scored_with))
+    if choice is decision.incumbent:
+        train = shell_command("train", **_of_the_data(scored_with), recipe="cpu")
+        return Step("Try a model trained on your own labels", train)
+    if choice.record.is_given:
+        options = {**compared_with, "reference": f"{choice.run.key.system}@previous", "runs": None}
+        gate = shell_command("compare", **options, fail_if_worse=True)
+        return Step("Deploy it, and check it after each later import", gate)
+    served = {
+        name: scored_with[name] for name in ("plan", "experiment", "store") if name in scored_with
+    }
+    serve = shell_command("serve", system=choice.run.key.system, **served)
+    shown = decision.certainty == "shown"
+    return Step("Serve it" if shown else "Serve it, and try it on a part of your traffic", serve)
+
+
+def _past_the_obstacle(decision: Decision, scored_with: Given, compared_with: Given) -> Step:
+    def score(**changes: Any) -> str:
+        return shell_command("score", **{**scored_with, **changes})
+
+    incumbent = decision.incumbent
     match decision.obstacle:
-        case "pool" if decision.incumbent:
-            results = decision.incumbent.record.params.get("predictions", "RESULTS")
-            staged = {"first_stage": results} if decision.incumbent.record.kind == IMPORTED else {}
-            options = {k: v for k, v in {**scored_with, **staged}.items() if k != "candidates"}
-            return f"Measure the real gain: {shell_command('score', **options)}"
-        case "alone" | "limits":
-            options = of_the_data | {"plan": of_the_data.get("plan", "shortlist")}
-            options |= {"systems": "bm25,minilm,multilingual"} if "plan" in of_the_data else {}
-            return f"Score more systems: {shell_command('score', **options)}"
+        case "pool" if incumbent:
+            results = incumbent.record.params.get("predictions", "RESULTS")
+            staged = {"first_stage": results} if incumbent.record.kind == IMPORTED else {}
+            return Step("Measure the real gain", score(**staged, candidates=None))
         case "unjudged":
-            shown = (
-                run.per_query("irrelevant")["unjudged_shown"].sum()
-                for run in decision.in_the_running
-            )
-            pairs = min(math.ceil(sum(shown)), _MOST_PAIRS_AT_ONCE)
+            runs = decision.in_the_running
+            unjudged = sum(run.per_query("irrelevant")["unjudged_shown"].sum() for run in runs)
+            pairs = min(math.ceil(unjudged), _MOST_PAIRS_AT_ONCE)
             options = {k: v for k, v in compared_with.items() if k not in ("test", "slices")}
             judge = shell_command("judge", **options, pairs=pairs, out="to-judge.xlsx")
-            return f"Have the pairs that matter most judged: {judge}"
+            return Step("Have the results that matter most judged", judge)
         case "chance":
-            return f"Judge better and worse products for each query, then: {score}"
+            return Step("Judge better and worse products for each query, then score again", score())
         case "few queries":
-            return f"Judge {_ENOUGH_QUERIES} queries or more in all, then: {score}"
-    choice = decision.featured
-    if decision.certainty != "shown":
-        needed = decision.shortfalls[choice].queries_needed
-        if not needed < math.inf:
-            needed = decision.shortfalls[decision.leader].queries_needed
-        count = f"about {needed:,.0f} queries in all" if needed < math.inf else "more queries"
-        unclear = choice is decision.incumbent or decision.incumbent is None
-        if unclear or decision.comparison.outcome(choice, decision.baseline) != "better":
-            return f"To be sure, judge {count}, then: {score}"
-    if choice is decision.incumbent:
-        train = shell_command("train", **of_the_data, recipe="cpu")
-        return f"Nothing here is worth a switch. To try a model trained on your labels: {train}"
-    if choice.record.is_given:
-        gate = shell_command(
-            "compare",
-            **{**compared_with, "reference": f"{choice.run.key.system}@previous"},
-            fail_if_worse=True,
-        )
-        return f"Deploy it, and after each later import check it with: {gate}"
-    served = {name: scored_with[name] for name in ("plan", "fields") if name in scored_with}
-    return (
-        "Put it behind your search: "
-        f"{shell_command('serve', system=choice.run.key.system, **served)}"
+            words = f"Judge {_ENOUGH_QUERIES} queries or more in all, then score again"
+            return Step(words, score())
+    options = _of_the_data(scored_with)
+    options |= (
+        {"systems": "bm25,minilm,multilingual"} if "plan" in options else {"plan": "shortlist"}
     )
+    return Step("Score more systems", shell_command("score", **options))
+
+
+def _is_too_deep(decision: Decision) -> bool:
+    """Only the limits keep a reranker from replacing production, and none was tried shallower."""
+    if decision.choice is not decision.incumbent or not (decision.choice and decision.forgone):
+        return False
+    run, lead = decision.forgone
+    depths = (int(one.record.params.get("depth", 0)) for one in decision.ruled_out)
+    return run.latency_ms >= 0 and lead > decision.margin and min(depths) > _LEAST_DEPTH
+
+
+def _queries_worth_judging(decision: Decision) -> float | None:
+    """How many in all should prove a best bet, unless it is known to beat production already."""
+    choice, incumbent = decision.featured, decision.incumbent
+    beats = incumbent and decision.comparison.outcome(choice, incumbent) == "better"
+    if decision.certainty == "shown" or beats:
+        return None
+    most = decision.comparison.query_count + _MOST_NEW_QUERIES
+    needs = (decision.shortfalls[run].queries_needed for run in (choice, decision.leader))
+    return next((needed for needed in needs if needed <= most), None)
+
+
+def _of_the_data(scored_with: Given) -> dict[str, Any]:
+    return {name: scored_with[name] for name in _OF_THE_DATA if name in scored_with}

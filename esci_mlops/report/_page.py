@@ -1,27 +1,27 @@
-"""report.html: one file, with no script and nothing to fetch."""
+"""report.html: one file that fetches nothing, and reads without its script."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from base64 import b64encode
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
-from typing import Any
+from hashlib import sha256
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from esci_mlops import __version__
-from esci_mlops.comparison import Comparison, Row
 from esci_mlops.core.commands import with_flags
 from esci_mlops.core.pairs import NO_LOCALE
-from esci_mlops.core.wording import counted, number
-from esci_mlops.report._amounts import amount, money, rounded_up
-from esci_mlops.report._answer import Answer
+from esci_mlops.core.tokens import language_of
+from esci_mlops.core.wording import counted
+from esci_mlops.report import _amounts as amounts
+from esci_mlops.report._explorer import explorer
+
+if TYPE_CHECKING:
+    from esci_mlops.report._report import Report
 
 
-def page(
-    comparison: Comparison,
-    answers: Mapping[str, Answer],
-    tables: Mapping[str, list[Row]],
-    figures: Mapping[str, str],
-    freeze_notes: Sequence[str],
-) -> str:
+def page(report: "Report") -> str:
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -29,37 +29,35 @@ def page(
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     environment.filters |= {
-        "number": _number,
-        "signed": lambda value: _number(value, "+z.3f"),
-        "percent": lambda value: _number(value, ".1%"),
-        "amount": amount,
-        "rounded_up": rounded_up,
-        "money": money,
+        name: getattr(amounts, name)
+        for name in ("figure", "signed", "money", "milliseconds", "queries", "place")
+    }
+    environment.filters |= {
         "counted": counted,
         "with_flags": with_flags,
         "grouped": _grouped,
-        "place": lambda locale: "" if locale == NO_LOCALE else locale.upper(),
-        "language": lambda locale: {"jp": "ja", "us": "en", NO_LOCALE: ""}.get(locale, locale),
+        "language": lambda locale: "" if locale == NO_LOCALE else language_of(locale),
     }
     environment.tests["starting_with"] = str.startswith
+    comparison = report.comparison
+    explored = report.locales.values() if report.tables["queries"] else ()
+    script = files(__package__).joinpath("templates", "explorer.js").read_text("utf-8")
     return environment.get_template("report.html").render(
-        **vars(comparison),
-        judgements=comparison.collection.judgements,
+        report=report,
+        comparison=comparison,
+        collection=comparison.collection,
         measure=comparison.yardstick.deciding,
-        answers=answers,
-        tables=tables,
-        freeze_notes=freeze_notes,
-        figures=figures,
-        caveats=_caveats(comparison),
+        locales=report.locales,
+        tables=report.tables,
+        explorers=[found for one in explored if (found := explorer(one.standings))],
+        script=script,
+        # The page's policy lets this script run, and no other.
+        script_sha256=b64encode(sha256(script.encode()).digest()).decode(),
         today=datetime.now(UTC).date(),
         version=__version__,
     )
-
-
-def _number(value: float | None, spec: str = ".3f") -> str:
-    text = number(value, spec)
-    return "–" if text == "-" else text.replace("-", "−")
 
 
 def _grouped(rows: Iterable[Mapping[str, Any]], *columns: str) -> dict[Any, list[Any]]:
@@ -69,14 +67,3 @@ def _grouped(rows: Iterable[Mapping[str, Any]], *columns: str) -> dict[Any, list
         key = tuple(row[column] for column in columns)
         groups.setdefault(key if len(key) > 1 else key[0], []).append(row)
     return groups
-
-
-def _caveats(comparison: Comparison) -> dict[str, list[str]]:
-    """Each caveat once, with the runs that it is about."""
-    about: dict[str, list[str]] = {}
-    for decision in comparison.decisions:
-        where = f" in {decision.comparison.locale.upper()}" if len(comparison.decisions) > 1 else ""
-        for run in decision.comparison.runs:
-            for caveat in run.caveats:
-                about.setdefault(caveat, []).append(run.name + where)
-    return about

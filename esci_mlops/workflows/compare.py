@@ -119,6 +119,7 @@ def findings_of(
         freeze_notes(store, comparison),
         scored_with=_scored_with(store, selection) | where(options),
         compared_with=compared_with,
+        limited_to=_limited_to(store, selection),
     )
     collection, tests = comparison.collection, comparison.tests
     params = comparison.settings.model_dump(include={"test", "margin"})
@@ -215,10 +216,21 @@ def where(options: Mapping[str, Any]) -> dict[str, Any]:
 
 def _scored_with(store: Store, selection: Selection) -> dict[str, Any]:
     """The options that the latest `score` had. Format 1 kept only the plan that they made."""
-    scored = [run.record for run in selection.runs if run.record.tags.get("command") == "score"]
-    if not scored:
+    if not (plan := _latest_plan(store, selection)):
         return {"data": selection.collection.source}
-    with store.download(scored[0].launch_id, "plan.json") as path:
-        plan = json.loads(path.read_bytes())
     files = {name: plan[name] for name in ("data", "catalog", "query_file")}
     return dict(plan.get("given", files | {"systems": ",".join(plan["systems"])}))
+
+
+def _limited_to(store: Store, selection: Selection) -> dict[str, list[str]]:
+    """The locales of each system that the latest `score` was to run in only some."""
+    systems = _latest_plan(store, selection).get("systems", {})
+    return {name: one["locales"] for name, one in systems.items() if one.get("locales")}
+
+
+def _latest_plan(store: Store, selection: Selection) -> dict[str, Any]:
+    scored = [run.record for run in selection.runs if run.record.tags.get("command") == "score"]
+    if not scored:
+        return {}
+    with store.download(scored[0].launch_id, "plan.json") as path:
+        return dict(json.loads(path.read_bytes()))

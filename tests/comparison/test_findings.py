@@ -107,7 +107,7 @@ def test_wins_losses_and_slices_name_the_right_queries(app):
     app("compare", "--out=out")
     assert {path.stem for path in Path("out/tables").iterdir()} == {
         *["recommendation", "table_1_data", "table_2_ranking", "table_6_cost"],
-        *["wins_and_losses", "side_by_side", "mine"],
+        *["wins_and_losses", "queries", "side_by_side", "mine"],
     }
 
 

@@ -66,7 +66,7 @@ def judged_file(path: Path, queries: dict[str, int] = QUERIES) -> Path:
             "department": np.array(["Home & Garden (EU)", "Electronics", "キッチン"])[query % 3],
         }
         tables.append(pd.DataFrame(table))
-    pd.concat(tables).to_csv(path, index=False)
+    pd.concat(tables, ignore_index=True).to_csv(path, index_label="example_id")
     return path
 
 
@@ -85,6 +85,9 @@ def log_experiment(store: Store, judged: Path, stability: bool = False) -> Colle
             hosted = key.system in ("jev", "decider-api")
             used = "billed_tokens" if hosted else "cpu_seconds" if design is NONE else "gpu_seconds"
             metrics = {"usd_per_1k_queries": cost, "seconds_per_pair": cost / 14, used: 1}
+            if key.system != "modernbert":
+                median = 250 + 100 * cost if hosted else 900 * cost + 0.5
+                metrics |= {"latency_p50_ms": median, "latency_p95_ms": 1.6 * median}
             tags = {"references": REFERENCES, **_TAGS.get(key.system, {})}
             log(key, predictions, metrics=metrics, tags=tags)
     return collection
