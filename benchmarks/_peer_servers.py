@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 
 from benchmarks._timing import MINILM, judged, pairs_of
 from esci_mlops._plumbing.environment import NO_CALLS_HOME, home
+from tests.support.app import ROOT
 from tests.support.gguf_files import write_minilm_as_gguf
 from tests.support.servers import program, serving
 
@@ -67,7 +68,8 @@ def llama_cpp(weights: str, slots: int) -> AbstractContextManager[httpx.Client]:
 
 
 @contextmanager
-def connected(command: list, name: str, folder: Path = KEPT) -> Iterator[httpx.Client]:
+def connected(command: list, name: str, folder: Path = ROOT) -> Iterator[httpx.Client]:
+    KEPT.mkdir(parents=True, exist_ok=True)
     with (
         serving(command, KEPT / f"{name}.log", env=os.environ | _QUIET, cwd=folder) as address,
         httpx.Client(base_url=address, trust_env=False, timeout=3600) as client,

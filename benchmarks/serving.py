@@ -1,6 +1,6 @@
 """`serve` with MiniLM in int8, beside other rerank servers, over HTTP on loopback.
 
-python -m benchmarks.serving [screen] [latency] [load] [arrivals]
+python -m benchmarks.serving [screen] [long] [short] [load] [arrivals]
 """
 
 import sys
@@ -89,10 +89,10 @@ def fastest(peer: Ask, sample: list[Search]) -> tuple[str, Ask]:
     return min(ways.items(), key=lambda way: sum(seconds(way[1], search) for search in sample))
 
 
-def latency() -> None:
+def latency(text: str) -> None:
     rows = []
     with rivals() as (ours, peer):
-        for text, products in product(("product_text", "title"), (30, 10, 100)):
+        for products in (30, 10, 100):
             sample = searches(10 if products == 100 else 40, products, text)
             name, theirs = fastest(peer, sample[: max(1, 60 // products)])
             assert np.abs(ours(**sample[0]) - theirs(**sample[0])).max() < 1.5
@@ -144,7 +144,8 @@ def capacity(measure: Callable[[Ask, list[Search]], float]) -> None:
 
 PARTS = {
     "screen": screen,
-    "latency": latency,
+    "long": partial(latency, "product_text"),
+    "short": partial(latency, "title"),
     "load": partial(capacity, with_callers),
     "arrivals": partial(capacity, with_random_arrivals),
 }
