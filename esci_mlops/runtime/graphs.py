@@ -58,11 +58,14 @@ def write_graph(
                 opset_version=_OPSET,
                 dynamo=False,  # The other exporter takes ten times as long.
             )
-        except RuntimeError as error:
-            raise UserError(f"{unfit} ({str(error).splitlines()[0]}). {remedy}") from error
-        other = _example(inputs, 2 * rows - 1, _CHECKED_LENGTH)
-        expected = traced(*other.values()).numpy()
-    if not np.allclose(Session(path)(other), expected, rtol=1e-2, atol=1e-3, equal_nan=True):
+            other = _example(inputs, 2 * rows - 1, _CHECKED_LENGTH)
+            expected, outputs = traced(*other.values()).numpy(), Session(path)(other)
+        except (OSError, MemoryError):
+            raise
+        except Exception as error:  # The exporter's and the runtime's errors share no other base.
+            reason = str(error).partition("\n")[0]
+            raise UserError(f"{unfit} ({reason}). {remedy}") from error
+    if not np.allclose(outputs, expected, rtol=1e-2, atol=1e-3, equal_nan=True):
         raise UserError(f"{unfit}: its graph is wrong for inputs of other lengths. {remedy}")
 
 

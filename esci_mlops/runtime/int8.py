@@ -59,8 +59,7 @@ def kept_graph(
     with FileLock(f"{path}.lock"), TemporaryDirectory(dir=path.parent) as scratch:
         if not path.exists():
             tell(f"Converting the model to int8. The result is kept in {path.parent}.")
-            unmasked = [name for name in inputs if name != "attention_mask"]
-            write_int8_graph(load(), unmasked, longest, Path(scratch, path.name))
+            write_int8_graph(load(), inputs, longest, Path(scratch, path.name))
             Path(scratch, path.name).rename(path)
     return path
 

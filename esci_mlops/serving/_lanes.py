@@ -25,11 +25,15 @@ _Turn = tuple[Sequence[Pair], Future[Scores]]
 
 
 class Lanes:
-    """Scores searches in the order that they came. A local model has one lane, so that each
-    search has every core and ends as early as it can. If one search is too small to fill the
-    machine, those that wait behind it are scored with it."""
+    """Scores searches in the order that they came. If one is too small to fill the machine,
+    those that wait behind it are scored with it.
 
-    def __init__(self, reranker: Reranker) -> None:
+    Args:
+        local: The one thread on which every version and stage of a local model runs. Each
+            search then has every core, and PyTorch's count of threads has one owner.
+    """
+
+    def __init__(self, reranker: Reranker, local: ThreadPoolExecutor) -> None:
         self.reranker = reranker
         scorer, pace = reranker.scorer, reranker.scorer.pace
         listwise = scorer.scope == "list"
@@ -38,9 +42,10 @@ class Lanes:
         fill = min(_PAIRS_TO_FILL_A_GPU if scorer.hosting.gpus else fill, pace.batch_size)
         self._fill = 0 if listwise or scorer.remote or pace.one_query_per_batch else fill
         self._pacer = Pacer(1, pace.requests_per_second, min(pace.attempts, _ATTEMPTS))
-        self._threads = ThreadPoolExecutor(pace.concurrency, "lane")
+        self._is_local = not scorer.remote and pace.concurrency == 1
+        self._threads = local if self._is_local else ThreadPoolExecutor(pace.concurrency, "lane")
         self._waiting: SimpleQueue[_Turn] = SimpleQueue()
-        self._first = Lanes(reranker.first) if reranker.first else None
+        self._first = Lanes(reranker.first, local) if reranker.first else None
 
     async def scores(self, pairs: Sequence[Pair]) -> Scores:
         """A cascade's two stages have no common scale, so its scores are ranks, up to 1."""
@@ -63,8 +68,12 @@ class Lanes:
     def close(self) -> None:
         if self._first:
             self._first.close()
-        self._threads.shutdown()
-        self.reranker.scorer.close()
+        # A turn whose caller has left may still be running.
+        if self._is_local:
+            self._threads.submit(self.reranker.scorer.close).result()
+        else:
+            self._threads.shutdown()
+            self.reranker.scorer.close()
 
     def _queued(self, pairs: Sequence[Pair]) -> asyncio.Future[Scores]:
         result: Future[Scores] = Future()
@@ -104,7 +113,8 @@ class Desk:
     """Hands each search the lanes of the current version, which it keeps to its end."""
 
     def __init__(self, reranker: Reranker) -> None:
-        self.current = Lanes(reranker)
+        self._local = ThreadPoolExecutor(1, "lane")
+        self.current = Lanes(reranker, self._local)
         self._searches: Counter[Lanes] = Counter()
         self._changed = threading.Condition()
 
@@ -128,7 +138,7 @@ class Desk:
     def replace(self, reranker: Reranker) -> None:
         """Returns once the old version has answered its last search and is closed."""
         with self._changed:
-            old, self.current = self.current, Lanes(reranker)
+            old, self.current = self.current, Lanes(reranker, self._local)
             self._changed.wait_for(lambda: not self._searches[old])
             del self._searches[old]
         old.close()

@@ -86,7 +86,9 @@ class CrossEncoder(Scorer):
         else:
             self._reader = PairReader(local, max_length)
         if self._int8:
-            graph = kept_graph(local.checkpoint.identity, self._traceable, self._inputs, max_length)
+            # A pair alone needs no mask, but a decoder cannot be traced without one.
+            inputs = [name for name in self._inputs if name != "attention_mask" or self._template]
+            graph = kept_graph(local.checkpoint.identity, self._traceable, inputs, max_length)
             self._model = Int8Model(graph)
         else:
             self._model = local.place(self.classifier.load(**local.load_options)).eval()

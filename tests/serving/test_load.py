@@ -1,11 +1,14 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
+import numpy as np
 import pytest
 
+from esci_mlops.core.designs import FOUR_WAY
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.failures import TransientError
 from esci_mlops.serving import _server
+from esci_mlops.systems import Pair, make_scorer
 from tests.support.app import wait_until
 from tests.support.rerankers import ByLength, client_of, metrics_of, reranker_of, served
 
@@ -69,7 +72,7 @@ def test_the_old_version_finishes_its_searches_and_stays_if_the_new_one_fails(mo
     def latest(current):
         return next((reranker_of(s, v) for v, s in alias.items() if v != current.version), None)
 
-    with served(old, latest) as server, client_of(server) as client, ThreadPoolExecutor(1) as pool:
+    with served(old, latest) as server, client_of(server) as client, ThreadPoolExecutor(2) as pool:
         alias = {"2": broken}
         wait_until(lambda: metrics_of(client)["rerank_stale"])
         assert search(client, "a").headers["X-Model-Version"] == "mine"
@@ -77,13 +80,14 @@ def test_the_old_version_finishes_its_searches_and_stays_if_the_new_one_fails(mo
         (begun,) = queued(pool, client, ["a", 300])
         alias = {"3": new}
         wait_until(lambda: server.version == "3")
-        assert search(client, "a").headers["X-Model-Version"] == "3"
+        (later,) = queued(pool, client, ["b"])
         assert not old.closed
         old.gate.set()
         assert (begun.result().headers["X-Model-Version"], len(begun.result().json())) == (
             "mine",
             300,
         )
+        assert later.result().headers["X-Model-Version"] == "3"
         wait_until(lambda: old.closed and not metrics_of(client)["rerank_stale"])
     assert new.closed
 
@@ -98,3 +102,15 @@ def test_closing_answers_the_searches_that_were_taken():
         scorer.gate.set()
         assert [reply.result().status_code for reply in replies] == [200, 200]
         closing.result()
+
+
+def test_a_hosted_model_gives_each_product_its_own_expected_gain(service):
+    scorer = make_scorer("hosted", service.system(kind="decision", model="m"))
+    texts = [f"Desk {number}" for number in range(20)]
+    with served(scorer) as server, client_of(server) as client:
+        ranks = client.post("/rerank", json={"query": "desk", "texts": texts}).json()
+        values = [scorer.score([Pair("desk", text)], FOUR_WAY).values[0] for text in texts]
+    scores = {rank["index"]: rank["score"] for rank in ranks}
+    assert [scores[n] for n in range(20)] == pytest.approx(
+        FOUR_WAY.expected_value(np.array(values))
+    )
