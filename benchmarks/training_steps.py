@@ -18,8 +18,9 @@ from benchmarks._timing import MINILM, REAL_DATA
 from esci_mlops.cli._terminal import say, show_table
 from esci_mlops.data import load_collection
 from esci_mlops.training import load_recipe
-from esci_mlops.training.fitting import Fitting, training_steps
+from esci_mlops.training.fitting import Fitting
 from esci_mlops.training.learner import Examples, Learner
+from esci_mlops.training.steps import training_steps
 
 
 class StudyLoop:

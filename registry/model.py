@@ -9,7 +9,7 @@ from esci_mlops.systems import make_scorer
 
 
 class Reranker(PythonModel):
-    """A query and a product's fields in each row; its score and class probabilities out."""
+    """A query and a product's fields in each row; its score and any class probabilities out."""
 
     def load_context(self, context):
         settings = {"kind": "cross-encoder", "model": context.artifacts["checkpoint"]}
@@ -24,9 +24,11 @@ class Reranker(PythonModel):
         if model_input.empty:
             return pd.DataFrame(columns=["score", *columns], dtype=float)
         pairs = list(map(self.pair, model_input.to_dict("records")))
-        probabilities = self.scorer.score(pairs, design).values
-        answers = pd.DataFrame(probabilities, index=model_input.index, columns=columns)
-        answers.insert(0, "score", design.expected_value(probabilities))
+        values = self.scorer.score(pairs, design).values
+        if not columns:
+            return pd.DataFrame({"score": values[:, 0]}, index=model_input.index)
+        answers = pd.DataFrame(values, index=model_input.index, columns=columns)
+        answers.insert(0, "score", design.expected_value(values))
         return answers
 
     def pair(self, row):

@@ -2,6 +2,8 @@
 # docs/training.md describes every setting.
 base: cross-encoder/ms-marco-MiniLM-L6-v2
 revision: 233902d25c440f23af6f7d6e94d2946bac0bee0a
+max_length: 64
+teaching_queries: 400
 
 hyperparameters:
   learning_rate: 3.0e-5
@@ -13,6 +15,7 @@ batch_tokens: 512
 
 trials: 0
 search:
+  max_length: [32, 48, 64]
   learning_rate: {low: 1.0e-5, high: 1.0e-4, log: true}
   rank_weight: {low: 0.25, high: 4, log: true}
   epochs: {low: 1, high: 3}

@@ -24,20 +24,21 @@ def command(**options: Any) -> None:
     """Make a version the champion if it wins on --data, by default on its own test queries."""
     from esci_mlops.cli._findings import show_evidence
     from esci_mlops.cli._terminal import say, show_links
+    from esci_mlops.core.commands import shell_command
 
     promotion = esci_mlops.promote(**given(options))
     model, verdict = promotion.model, promotion.verdict
     if verdict is None:
         return say(f"{model} is the champion already.")
-    show_evidence(promotion.evidence, f"of {model}")
+    if len(promotion.evidence):
+        show_evidence(promotion.evidence, f"of {model}")
     say("\n".join(["", *verdict.findings]))
     show_links(promotion.links)
     if not promotion.promoted:
         remedy = "Give --data more queries" if verdict.outcome == "undecided" else "Train again"
         if verdict.needs_labels:
-            remedy = (
-                f"Judge what it shows, with `judge --runs {promotion.launch_id}`, and give --labels"
-            )
+            judge = shell_command("judge", runs=promotion.launch_id, pairs=300, out="sheet.csv")
+            remedy = f"Give --labels the sheet of `{judge}`, filled in"
         raise esci_mlops.UserError(
             f"{model} is not promoted: the verdict is {verdict.outcome}. {remedy}, or "
             'promote it anyway with --override "your reason".'

@@ -3,7 +3,14 @@ from typing import Any
 import click
 
 import esci_mlops
-from esci_mlops.cli._options import WithHeadings, data_options, first_stage_options, given, switch
+from esci_mlops.cli._options import (
+    WithHeadings,
+    data_options,
+    first_stage_options,
+    given,
+    limit_options,
+    switch,
+)
 
 
 @click.command("train", cls=WithHeadings)
@@ -11,6 +18,18 @@ from esci_mlops.cli._options import WithHeadings, data_options, first_stage_opti
 @click.option("--name", help="The registered model.  [default: the recipe's, else reranker]")
 @click.option("--trials", type=int, help="How many trials to search with; 0 for no search.")
 @click.option("--base", help="Start from this hub model, folder, preset or models:/ URI.")
+@click.option("--max-length", type=int, help="Tokens of a pair.  [default: the recipe's]")
+@click.option(
+    "--teacher",
+    metavar="A,B",
+    help="Learn from this system's answers, or the mean of several: presets or the plan's systems.",
+)
+@click.option(
+    "--folds",
+    type=click.IntRange(min=2),
+    metavar="K",
+    help="Cross-validate the recipe on every judged query, then train on them all.",
+)
 @click.option("--learning-rate", type=float, help="Fix it, instead of searching for it.")
 @click.option("--epochs", type=int, help="Fix them, instead of searching for them.")
 @click.option("--batch-size", type=int, help="Fix it, instead of searching for it.")
@@ -20,23 +39,22 @@ from esci_mlops.cli._options import WithHeadings, data_options, first_stage_opti
     metavar="URI",
     help="A database for the search, to share its trials among hosts.",
 )
+@click.option(
+    "--budget-usd",
+    type=click.FloatRange(min=0),
+    help="The most that the teachers' vendors may be paid.  [default: 5]",
+)
+@switch("--dry-run", "Estimate the teaching, and send nothing.")
+@switch("--trust-remote-code", "Let Clef run the code that is released with its weights.")
 @first_stage_options
 @data_options
+@limit_options
 def command(**options: Any) -> None:
-    """Train a cross-encoder on judged pairs, and register it as the challenger."""
-    from esci_mlops.cli._findings import show_evidence
-    from esci_mlops.cli._terminal import say, show_links
-    from esci_mlops.core.commands import shell_command
-    from esci_mlops.core.wording import dollars
+    """Train a cross-encoder on labels or a teacher's answers, and register it as challenger."""
+    from esci_mlops.cli._training import show_training
 
-    training = esci_mlops.train(**given(options))
-    if training.model is None:
-        return say("No trial is left to start. Another process will register the model.")
-    show_evidence(training.evidence, "on the test queries, which training and tuning did not see")
-    seconds, usd = (training.metrics[name] for name in ("seconds", "usd"))
-    say(
-        f"\nTraining took {seconds:,.0f} seconds, or US${dollars(usd)}.\n"
-        f"Registered {training.model} as @challenger. To make it the champion: "
-        f"{shell_command('promote', name=training.name)}"
-    )
-    show_links(training.links)
+    try:
+        show_training(esci_mlops.train(**given(options)))
+    except esci_mlops.IncompleteError as error:
+        show_training(error.done)
+        raise

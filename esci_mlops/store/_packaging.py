@@ -41,6 +41,7 @@ _REQUIREMENTS = (
     "tqdm",
     "transformers",
 )
+_SHOWN_MEASURES = ("test_ndcg_at_10", "test_teacher_agreement")
 _EXAMPLE = {
     "query": ["oak desk", "oak desk"],
     "title": ["Writing desk in solid oak", "Desk lamp"],
@@ -113,11 +114,19 @@ def _save(path: Path, description: Model, checkpoint: Path, provenance: Provenan
 def _tags(provenance: Provenance) -> dict[str, str]:
     """What the registry's page shows of a version."""
     hashes = ",".join(f"{locale}={digest}" for locale, digest in provenance.data_sha256.items())
-    return {
+    tested = {k: v for k, v in provenance.metrics.items() if k in _SHOWN_MEASURES}
+    costs = {
+        "training_usd": provenance.cost["usd"],
+        "teaching_usd": provenance.cost.get("teaching_usd"),
+    }
+    tags = {
         "base": provenance.base["model"],
         "base_revision": provenance.base["revision"],
         "data": provenance.data,
         "data_sha256": hashes[:5000],
-        "test_ndcg_at_10": f"{provenance.metrics['test_ndcg_at_10']:.4f}",
-        "training_usd": f"{provenance.cost['usd']:.4g}",
+        "teacher": ",".join(provenance.teachers)[:5000],
+        "folds": str(provenance.recipe.get("folds") or ""),
+        **{name: f"{value:.4f}" for name, value in tested.items()},
+        **{name: f"{value:.4g}" for name, value in costs.items() if value is not None},
     }
+    return {name: value for name, value in tags.items() if value}

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,13 +18,14 @@ from mlflow.utils.uri import is_local_uri
 from esci_mlops._plumbing.environment import home
 from esci_mlops._plumbing.secrets import redacted_values
 from esci_mlops._plumbing.store_address import without_password
+from esci_mlops.core.commands import shell_command
 from esci_mlops.core.errors import UserError, unknown
 from esci_mlops.store._store import Store
 
 CHAMPION = "champion"
 CHALLENGER = "challenger"
 
-FORMAT = 1
+FORMAT = 2
 PROVENANCE_FILE = "provenance.json"
 CHECKPOINT_FOLDER = "checkpoint"
 
@@ -38,7 +39,10 @@ class Provenance:
     Attributes:
         base: The `model` that training started from, its `revision`, and whether it `can_rank`.
         fields: Those that made the product text, each with the words that stand before it.
-        seen_queries: Hashes of its own and its ancestors' training and validation queries.
+        gains: Its classes. A student that learnt no label has none, and gives one score.
+        seen_queries: Hashes of the training and validation queries of itself, its ancestors and
+            its teachers.
+        teachers: The settings of each system that taught it. Format 1 had none.
     """
 
     recipe: dict[str, Any]
@@ -50,10 +54,11 @@ class Provenance:
     metrics: dict[str, float]
     cost: dict[str, float]
     seen_queries: list[str]
+    teachers: dict[str, Any] = field(default_factory=dict)
     format: int = FORMAT
 
     def write(self, path: Path) -> None:
-        content = asdict(self) | {"recipe": redacted_values(self.recipe)}
+        content = asdict(self) | redacted_values({"recipe": self.recipe, "teachers": self.teachers})
         path.write_text(json.dumps(content, indent=2, ensure_ascii=False), "utf-8")
 
 
@@ -130,7 +135,7 @@ class Registry:
         model = self.model(name)
         numbers = [int(version.version) for version in model.latest_versions]
         if not numbers:
-            raise UserError(f"{name} has no version. Make one with `train --name {name}`.")
+            raise UserError(f"{name} has no version. Make one with: {_train(name)}")
         if "latest" in (alias, number):
             number = max(numbers)
         elif not (number := number or model.aliases.get(alias)):
@@ -167,6 +172,10 @@ class Registry:
     def _no_model(self, name: str, known: list[str]) -> UserError:
         problem = f"{without_password(self._store.uri)} has no registered model."
         return UserError(
-            f"{unknown('registered model', name, known) if known else problem} Make one with "
-            f"`train --name {name}`, or check MLFLOW_TRACKING_URI."
+            f"{unknown('registered model', name, known) if known else problem} Check "
+            f"MLFLOW_TRACKING_URI, or make one with: {_train(name)}"
         )
+
+
+def _train(name: str) -> str:
+    return shell_command("train", name=name)

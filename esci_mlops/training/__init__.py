@@ -1,8 +1,8 @@
-"""Judged pairs and a recipe in, a trained cross-encoder out.
+"""Judged or taught pairs and a recipe in, a trained cross-encoder out.
 
-Reading a recipe imports neither MLflow nor torch; `launch` does.
+Reading a recipe imports neither MLflow nor torch.
 """
 
-from esci_mlops.training.recipe import Hyperparameters, Recipe, load_recipe
+from esci_mlops.training.recipe import Hyperparameters, Recipe, TrainingChoices, load_recipe
 
-__all__ = ["Hyperparameters", "Recipe", "load_recipe"]
+__all__ = ["Hyperparameters", "Recipe", "TrainingChoices", "load_recipe"]

@@ -7,25 +7,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 import torch
-from scipy.special import softmax
-from torch.nn.functional import cross_entropy
 from transformers import get_linear_schedule_with_warmup
 
 from esci_mlops._plumbing.failures import writing_to
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.events import progress, tell
-from esci_mlops.core.measures import Measure
-from esci_mlops.metrics import JudgedQueries
-from esci_mlops.runtime.local import batches_by_length
 from esci_mlops.systems import Usage
 from esci_mlops.training.learner import Examples, Learner
-from esci_mlops.training.losses import Classes, Floats, pair_weights, pairwise_losses
+from esci_mlops.training.losses import Floats
+from esci_mlops.training.objective import has_collapsed, validation_value
 from esci_mlops.training.recipe import Hyperparameters
-
-# A model has collapsed if it moves less probability than this from one pair to another.
-_LEAST_SPREAD = 0.005
+from esci_mlops.training.steps import step_losses, training_steps
 
 
 class FailedTrainingError(UserError):
@@ -39,36 +32,27 @@ class Evaluation(NamedTuple):
     validation: float
 
 
-def query_values(pairs: pd.DataFrame, scores: Floats, measure: Measure) -> pd.Series:
-    """The measure on each query where it is defined, over all locales."""
-    locales, top_gain = pairs.assign(score=scores).groupby("locale"), pairs["gain"].max()
-    tables = (JudgedQueries(part, top_gain).measure(part, [measure]) for _, part in locales)
-    return pd.concat(tables)[measure.column].dropna()
-
-
-def training_steps(queries: Classes, settings: Hyperparameters, seed: int) -> list[Classes]:
-    """The rows of each step. An epoch shuffles small groups of one query's pairs."""
-    generator = np.random.default_rng(seed)
-    steps: list[Classes] = []
-    for _ in range(settings.epochs):
-        rows = pd.Series(generator.permutation(len(queries)))
-        place = rows.groupby(queries[rows]).cumcount() // settings.group_size
-        groups = rows.groupby([queries[rows], place]).ngroup().to_numpy()
-        order = rows.to_numpy()[generator.permutation(len(rows))[groups].argsort(kind="stable")]
-        steps += np.array_split(order, range(settings.batch_size, len(order), settings.batch_size))
-    return steps
-
-
 class Fitting:
     """Trains the learner from its base, and leaves it with the weights to keep: the best on the
     validation queries or, if the recipe has no `patience`, the last.
+
+    Args:
+        stop_at: The epoch at which to stop and keep the weights, whatever the validation shows.
 
     Attributes:
         kept: The evaluation of those weights, and `logits` theirs for the validation pairs.
         usage: What the training has taken, before any interruption too.
     """
 
-    def __init__(self, learner: Learner, settings: Hyperparameters, checkpoint: Path | None = None):
+    def __init__(
+        self,
+        learner: Learner,
+        settings: Hyperparameters,
+        checkpoint: Path | None = None,
+        stop_at: float | None = None,
+    ) -> None:
+        self._stop_at = stop_at
+        self._patience = None if stop_at else learner.recipe.patience
         self._learner = learner
         self._recipe = learner.recipe
         self._settings = settings
@@ -83,7 +67,7 @@ class Fitting:
 
     @property
     def kept(self) -> Evaluation:
-        if self._recipe.patience is None:
+        if self._patience is None:
             return self.history[-1]
         return max(self.history, key=lambda evaluation: evaluation.validation)
 
@@ -106,16 +90,10 @@ class Fitting:
         finally:
             self._read_clocks()
             self._optimizer = self._schedule = None
-        if self._kept_weights:
-            self._learner.model.load_state_dict(self._kept_weights)
-        probabilities = softmax(self.logits, axis=1)
-        if (
-            np.abs(probabilities - probabilities.mean(axis=0)).sum(axis=1).mean() / 2
-            < _LEAST_SPREAD
-        ):
+        if has_collapsed(self.logits):
             raise FailedTrainingError(
                 "The model has collapsed to the label prior: it gives every pair the same "
-                "probabilities. Change the learning rate, add labels, or start from a reranker "
+                "answer. Change the learning rate, add labels, or start from a reranker "
                 "with `recipe=cpu` or `base=`."
             )
 
@@ -132,7 +110,7 @@ class Fitting:
             report(evaluation)
         saved_at = time.monotonic()
         with progress("training", len(steps), len(self._losses), "steps") as bar:
-            while (step := len(self._losses) + 1) <= len(steps) and not self._out_of_patience():
+            while (step := len(self._losses) + 1) <= len(steps) and not self._may_stop():
                 self._losses.append(self.step(training[steps[step - 1]], step))
                 bar.update()
                 if step in evaluated:
@@ -140,6 +118,12 @@ class Fitting:
                 if time.monotonic() - saved_at >= 60 * self._recipe.checkpoint_minutes:
                     self._save()
                     saved_at = time.monotonic()
+        if self._kept_weights:
+            self._learner.model.load_state_dict(self._kept_weights)
+        # What follows may be interrupted too, and needs only the weights.
+        self._kept_weights = {}
+        self._optimizer.state.clear()
+        self._save()
 
     def prepare(self, training: Examples, steps: int) -> None:
         self._learner.start(training)
@@ -156,16 +140,8 @@ class Fitting:
     def step(self, batch: Examples, step: int) -> float:
         model = self._learner.model.train()
         torch.manual_seed(self._recipe.seed + step)  # A resumed training draws the same dropout.
-        device = self._learner.local.device
-        gains = torch.tensor(list(self._learner.gains.values()), device=device)
-        classes = torch.tensor(batch.classes, device=device)
-        gaps = self._settings.rank_weight * pair_weights(gains[classes], batch.queries, gains)
         total = 0.0
-        for rows in self._passes(batch):
-            logits = self._learner.logits([batch.tokens[row] for row in rows])
-            loss = cross_entropy(logits, classes[rows], reduction="sum") / len(classes)
-            if self._settings.rank_weight:
-                loss = loss + (gaps[rows][:, rows] * pairwise_losses(logits, gains)).sum()
+        for loss in step_losses(self._learner, batch, self._settings):
             loss.backward()
             total += loss.item()
         _require_finite(total, "loss", step)
@@ -176,32 +152,26 @@ class Fitting:
         self._optimizer.zero_grad()
         return total
 
-    def _passes(self, batch: Examples) -> list[list[int]]:
-        """Parts of a step whose gradients add up to the whole's, so that less is held in memory."""
-        lengths = [len(pair["input_ids"]) for pair in batch.tokens]
-        parts = list(batches_by_length(lengths, self._learner.local.batch_tokens))
-        if len(parts) == 1 or not self._settings.rank_weight:
-            return parts
-        return [np.flatnonzero(batch.queries == one).tolist() for one in np.unique(batch.queries)]
-
     def _evaluate(self, validation: Examples, step: int, epoch: float) -> Evaluation:
         logits = self._learner.predict(validation)
         _require_finite(logits.sum(), "validation score", step)
-        scores = (softmax(logits, axis=1) * list(self._learner.gains.values())).sum(axis=1)
         loss = np.mean(self._losses[self.history[-1].step if self.history else 0 :])
-        value = query_values(validation.pairs, scores, self._recipe.measure[0]).mean()
+        value = validation_value(self._learner, validation, logits)
         self.history.append(evaluation := Evaluation(step, epoch, float(loss), float(value)))
         self._read_clocks()
         if self.kept is evaluation:
             self.logits = logits
-            if self._recipe.patience is not None:
+            if self._patience is not None:
                 weights = self._learner.model.state_dict()
                 self._kept_weights = {key: w.to("cpu", copy=True) for key, w in weights.items()}
         return evaluation
 
-    def _out_of_patience(self) -> bool:
-        patience = self._recipe.patience
-        return bool(patience and self.history and self.kept not in self.history[-patience:])
+    def _may_stop(self) -> bool:
+        if not self.history:
+            return False
+        if self._stop_at:
+            return self.history[-1].epoch >= self._stop_at
+        return bool(self._patience and self.kept not in self.history[-self._patience :])
 
     def _read_clocks(self) -> None:
         (wall, cpu), self._clocks = self._clocks, (time.perf_counter(), time.process_time())

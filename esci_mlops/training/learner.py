@@ -16,7 +16,7 @@ from esci_mlops.runtime.classifier import Classifier
 from esci_mlops.runtime.local import LocalModel, LocalSettings
 from esci_mlops.runtime.pair_reader import PairReader, Tokens
 from esci_mlops.systems import Pair
-from esci_mlops.training.losses import Classes, Floats, fit_slopes
+from esci_mlops.training.losses import Classes, Floats, fit_slopes, to_unit_scale
 from esci_mlops.training.recipe import Recipe
 
 _PAIRS_TO_FIT_THE_HEAD = 256
@@ -24,16 +24,23 @@ _PAIRS_TO_FIT_THE_HEAD = 256
 
 @dataclass(frozen=True)
 class Examples:
-    """Judged pairs with their tokens, and each one's class and query as a number."""
+    """Pairs with their tokens, and each one's class and query as a number.
+
+    Attributes:
+        classes: -1 for a pair without a label.
+        targets: The teacher's scores, NaN where there is none.
+    """
 
     pairs: pd.DataFrame
     tokens: list[Tokens]
     classes: Classes
     queries: Classes
+    targets: Floats
 
     def __getitem__(self, rows: Classes) -> "Examples":
         tokens = [self.tokens[row] for row in rows]
-        return Examples(self.pairs.iloc[rows], tokens, self.classes[rows], self.queries[rows])
+        numbers = self.classes[rows], self.queries[rows], self.targets[rows]
+        return Examples(self.pairs.iloc[rows], tokens, *numbers)
 
 
 class Learner:
@@ -41,7 +48,7 @@ class Learner:
 
     Args:
         base: The hub name or folder that the recipe's `base` stands for.
-        gains: The classes, in the order of the head's outputs.
+        gains: The classes, in the order of the head's outputs. With none, it gives one score.
     """
 
     def __init__(
@@ -75,28 +82,37 @@ class Learner:
         """At least the size of BERT-base."""
         return bool(self.local.checkpoint.config.get("hidden_size", 0) >= 768)
 
+    def has_room_beside(self, query: str) -> bool:
+        try:
+            self._reader.encode([Pair(query, "")])
+        except UserError:
+            return False
+        return True
+
     def examples(self, pairs: pd.DataFrame) -> Examples:
         tokens, _ = self._reader.encode(list(map(Pair, pairs["query"], pairs["product_text"])))
         classes = pd.Index(list(self.gains)).get_indexer(pd.Index(pairs["label"]))
         queries = pairs.groupby(["locale", "query_id"]).ngroup().to_numpy(copy=True)
-        return Examples(pairs, tokens, classes, queries.astype(np.int64))
+        targets = pairs.reindex(columns=["teacher"])["teacher"].to_numpy(float)
+        return Examples(pairs, tokens, classes, queries.astype(np.int64), targets)
 
-    def start(self, training: Examples) -> None:
-        """Load the base anew and give it its first head."""
+    def start(self, training: Examples | None) -> None:
+        """Load the base anew and give it its first head, which is random without `training`."""
         self.close()
         torch.manual_seed(self.recipe.seed)
         self.model = self.local.place(self._load_base())
         # A dense gradient of the whole vocabulary for each small batch is slow on a CPU.
         self.model.get_input_embeddings().sparse = not self.local.on_gpu
         name, old = self._head()
-        head = torch.nn.Linear(old.in_features, len(self.gains), device=self.local.device)
+        outputs = list(self.gains) or ["score"]
+        head = torch.nn.Linear(old.in_features, len(outputs), device=self.local.device)
         torch.nn.init.normal_(head.weight, std=0.02)
         torch.nn.init.zeros_(head.bias)
-        if self.recipe.head == "base":
+        if training and self.recipe.head == "base":
             self._inherit(head, old, training)
         self.model.set_submodule(name, head)
-        self.model.config.id2label = dict(enumerate(self.gains))
-        self.model.config.label2id = {label: index for index, label in enumerate(self.gains)}
+        self.model.config.id2label = dict(enumerate(outputs))
+        self.model.config.label2id = {label: index for index, label in enumerate(outputs)}
         self.model.config.gains = self.gains
 
     def logits(self, tokens: Sequence[Tokens]) -> torch.Tensor:
@@ -142,18 +158,22 @@ class Learner:
         """Start from what the base knows: its classes, else its ranking, else the label prior."""
         known = list(self._base_gains)
         old_bias = old.weight.new_zeros(old.out_features) if old.bias is None else old.bias
-        if set(self.gains) <= set(known):
+        labelled = np.flatnonzero(training.classes >= 0)
+        if self.gains and set(self.gains) <= set(known):
             mix, offsets = np.eye(len(known))[list(map(known.index, self.gains))], np.zeros(1)
         elif self.base_can_rank:
             worth = np.array(list(self._base_gains.values()))
             direction = worth - worth.mean() if known else np.array(self._base.score_weights)
-            drawn = np.random.default_rng(self.recipe.seed).permutation(len(training.tokens))
+            rows = labelled if self.gains else np.arange(len(training.tokens))
+            drawn = np.random.default_rng(self.recipe.seed).permutation(rows)
             sample = training[drawn[:_PAIRS_TO_FIT_THE_HEAD]]
-            gains = np.array(list(self.gains.values()))
-            slopes, offsets = fit_slopes(self.predict(sample) @ direction, sample.classes, gains)
+            scores, gains = self.predict(sample) @ direction, np.array(list(self.gains.values()))
+            slopes, offsets = (
+                fit_slopes(scores, sample.classes, gains) if self.gains else to_unit_scale(scores)
+            )
             mix = np.outer(slopes, direction)
         else:
-            counts = np.bincount(training.classes, minlength=len(self.gains)) + 1
+            counts = np.bincount(training.classes[labelled], minlength=head.out_features) + 1
             head.bias.copy_(torch.tensor(np.log(counts / counts.sum())))
             return
         head.weight.copy_(old.weight.new_tensor(mix) @ old.weight)

@@ -12,21 +12,37 @@ Classes = NDArray[np.int64]
 
 
 def pair_weights(worth: Tensor, queries: Classes, gains: Tensor) -> Tensor:
-    """How much it matters that product i is above product j: their gap in gain, within a query."""
+    """How much it matters that product i is above product j: their gap in gain, within a query.
+    A product without a label has the `worth` NaN, and is neither above nor below any."""
     same_query = worth.new_tensor(queries[:, None] == queries)
-    gaps = (worth[:, None] - worth).clamp(min=0) * same_query / (gains.max() - gains.min())
+    gaps = (worth[:, None] - worth).nan_to_num().clamp(min=0) * same_query
+    gaps /= gains.max() - gains.min()
     # A step that holds only near-equal gains does not count in full.
     return gaps / gaps.sum().clamp(min=1)
 
 
-def pairwise_losses(logits: Tensor, gains: Tensor) -> Tensor:
-    """The logistic loss of wanting product i above product j.
-
-    It acts on the log-odds of the expected gain, which orders products as scoring will.
-    """
+def ranking_scores(logits: Tensor, gains: Tensor) -> Tensor:
+    """The log-odds of the expected gain, which orders products as scoring will. A model without
+    classes gives its score itself."""
+    if not len(gains):
+        return logits[:, 0]
     worth = (gains - gains.min()) / (gains.max() - gains.min())
-    score = (logits + worth.log()).logsumexp(1) - (logits + (1 - worth).log()).logsumexp(1)
+    return (logits + worth.log()).logsumexp(1) - (logits + (1 - worth).log()).logsumexp(1)
+
+
+def pairwise_losses(logits: Tensor, gains: Tensor) -> Tensor:
+    """The logistic loss of wanting product i above product j."""
+    score = ranking_scores(logits, gains)
     return torch.nn.functional.softplus(score - score[:, None])
+
+
+def margin_loss(scores: Tensor, targets: Tensor, queries: Classes) -> Tensor:
+    """The summed squared error once each query's mean error is taken off, so that only the
+    margins between its products count (Margin-MSE). A target of NaN is none."""
+    known = ~targets.isnan()
+    errors = (scores - targets.nan_to_num()) * known
+    together = scores.new_tensor(queries[:, None] == queries) * known * known[:, None]
+    return (errors - together @ errors / together.sum(1).clamp(min=1)).square().sum()
 
 
 def fit_slopes(scores: Floats, classes: Classes, gains: Floats) -> tuple[Floats, Floats]:
@@ -48,6 +64,12 @@ def fit_slopes(scores: Floats, classes: Classes, gains: Floats) -> tuple[Floats,
     slope, *offsets = minimize(loss, np.ones(len(bounds)), bounds=bounds).x
     slopes = slope * levels / spread
     return slopes, offsets - slopes * centre
+
+
+def to_unit_scale(scores: Floats) -> tuple[Floats, Floats]:
+    """The slope and offset that put a reranker's score on the scale of a teacher's."""
+    slope = np.array([1 / max(scores.std(), 1e-6)])
+    return slope, -slope * scores.mean()
 
 
 def fit_temperature(logits: Floats, classes: Classes) -> float:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     Field,
@@ -10,6 +10,7 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    StrictStr,
     field_validator,
     model_validator,
 )
@@ -18,11 +19,13 @@ from esci_mlops._plumbing.presets import anchored_model, over_preset_prices
 from esci_mlops._plumbing.yaml_files import find_yaml, read_yaml
 from esci_mlops.core.errors import UserError, unknown, validated
 from esci_mlops.core.measures import NDCG_AT_10, Measures
-from esci_mlops.core.records import Record
+from esci_mlops.core.records import Names, Record
 from esci_mlops.core.usage import Prices
 from esci_mlops.data import DataSpec
 
 DEFAULT_RECIPE = "default"
+# A search may list these beside the hyperparameters. They decide how fast the model is.
+SHAPE = ("base", "max_length")
 
 
 class Hyperparameters(Record):
@@ -59,7 +62,17 @@ class Range(Record):
         return self
 
 
-class Recipe(Record):
+Space = Annotated[Range | list[float] | list[str], Field(union_mode="left_to_right")]
+
+
+class TrainingChoices(Record):
+    """What a plan may say of training, as a recipe may."""
+
+    teacher: Names = ()
+    folds: int | None = Field(None, ge=2)
+
+
+class Recipe(TrainingChoices):
     """docs/training.md describes each setting."""
 
     data: DataSpec = DataSpec()
@@ -78,7 +91,10 @@ class Recipe(Record):
     esci_pairs: PositiveInt = 50_000
     trials: NonNegativeInt = 0
     trial_pairs: PositiveInt = 10_000
-    search: dict[str, Range | list[float]] = {}
+    search: dict[str, Space] = {}
+    teacher_weight: PositiveFloat = 1.0
+    learn_from_labels: bool = True
+    teaching_queries: PositiveInt = 2000
     device: str = "auto"
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     batch_tokens: PositiveInt | None = None
@@ -88,6 +104,23 @@ class Recipe(Record):
     @property
     def seed(self) -> int:
         return self.data.seed
+
+    @property
+    def searched_shapes(self) -> list[Self]:
+        """This recipe with each base and input length that its search allows, the longest first."""
+        spaces: dict[str, Any] = {name: [getattr(self, name)] for name in SHAPE} | self.search
+        return [
+            self.model_copy(
+                update={"base": base, "max_length": length}
+                | ({} if base == self.base else {"revision": None})
+            )
+            for base in dict.fromkeys(spaces["base"])
+            for length in sorted(set(map(int, spaces["max_length"])), reverse=True)
+        ]
+
+    @property
+    def shape(self) -> str:
+        return f"{self.base} at {self.max_length} tokens"
 
     def flat(self) -> dict[str, Any]:
         """As a recipe's file would hold it."""
@@ -104,12 +137,34 @@ class Recipe(Record):
     def _can_be_searched(self) -> Self:
         if self.trials and not self.search:
             raise ValueError("there is nothing to search. Add a `search`, or give `trials=0`")
+        known = [*Hyperparameters.model_fields, *SHAPE]
         for name, space in self.search.items():
-            if name not in Hyperparameters.model_fields:
-                raise ValueError(unknown("hyperparameter", name, Hyperparameters.model_fields)[:-1])
-            for value in [space.low, space.high] if isinstance(space, Range) else space or [None]:  # type: ignore[list-item]
-                validated(Hyperparameters, {name: value}, "The recipe's `search`")
+            if name not in known:
+                raise ValueError(unknown("hyperparameter", name, known)[:-1])
+            if name in SHAPE and isinstance(space, Range):
+                raise ValueError(f"list the values of `{name}` that may be searched")
+            values: list[Any] = [space.low, space.high] if isinstance(space, Range) else space
+            for value in values or [None]:
+                model = _Shape if name in SHAPE else Hyperparameters
+                validated(model, {name: value}, "The recipe's `search`")
         return self
+
+    @model_validator(mode="after")
+    def _has_something_to_learn(self) -> Self:
+        if not (self.teacher or self.learn_from_labels):
+            raise ValueError("without labels there is nothing to learn from. Give `teacher=`")
+        sizes = self.hyperparameters.group_size, self.hyperparameters.batch_size
+        if self.teacher and min(sizes) < 2:
+            raise ValueError(
+                "a student learns the margins between a query's products, so `group_size` and "
+                "`batch_size` must be at least 2"
+            )
+        return self
+
+
+class _Shape(Record):
+    base: StrictStr = ""
+    max_length: int = Field(256, ge=8)
 
 
 def load_recipe(name: str | None = None, overrides: Mapping[str, Any] | None = None) -> Recipe:
@@ -126,10 +181,12 @@ def load_recipe(name: str | None = None, overrides: Mapping[str, Any] | None = N
     parts = {key: written.get(key) or {} for key in ("hyperparameters", "search", "prices")}
     if wrong := [key for key, part in parts.items() if not isinstance(part, dict)]:
         raise UserError(f"{path}: write `{wrong[0]}` as `name: value` lines.")
+    if isinstance(bases := parts["search"].get("base"), list):
+        parts["search"]["base"] = [anchored_model(base, path.parent) for base in bases]
     merged = {
         "hyperparameters": parts["hyperparameters"] | fixed,
         # What the user has fixed is no longer searched.
-        "search": {key: space for key, space in parts["search"].items() if key not in fixed},
+        "search": {k: space for k, space in parts["search"].items() if k not in fixed | options},
         "prices": over_preset_prices(parts["prices"]),
     }
     values, where = written | options | merged, f"Recipe {name or DEFAULT_RECIPE}"

@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
@@ -27,9 +27,15 @@ _SILENCE_SECONDS = 300
 
 
 class SharedTrials:
-    """They take their name from `folder`, and lie there unless `uri` names a database."""
+    """They take their name from `folder`, and lie there unless `uri` names a database.
 
-    def __init__(self, recipe: Recipe, folder: Path, uri: str | None, fresh: bool) -> None:
+    Args:
+        shapes: The bases and input lengths to choose among. The first trial has the first.
+    """
+
+    def __init__(
+        self, recipe: Recipe, folder: Path, uri: str | None, fresh: bool, shapes: Sequence[str] = ()
+    ) -> None:
         self._recipe = recipe
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         warnings.filterwarnings("ignore", category=ExperimentalWarning)
@@ -47,8 +53,9 @@ class SharedTrials:
                 optuna.delete_study(study_name=folder.name, storage=self._storage)
                 self._open(folder.name)
             if not self.optuna.trials:
-                own, spaces = recipe.hyperparameters.model_dump(), recipe.search.items()
-                self.optuna.enqueue_trial({k: own[k] for k, space in spaces if own[k] in space})
+                own = recipe.hyperparameters.model_dump().items()
+                first = {name: value for name, value in own if value in recipe.search.get(name, ())}
+                self.optuna.enqueue_trial(first | ({"shape": shapes[0]} if shapes[1:] else {}))
 
     def done(self) -> int:
         return sum(map(_counts, self.optuna.trials))

@@ -1,61 +1,89 @@
-"""A trained model on the test queries, through the scorer that `score` and serving use."""
+"""A trained model beside its teacher, its base, BM25 and any first stage, on unseen queries."""
 
 import re
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import pandas as pd
 
-from esci_mlops.comparison import Gauge, MeasuredRun, evidence
+from esci_mlops.comparison import Gauge, Limits, MeasuredRun, evidence
 from esci_mlops.core.collection import Collection
-from esci_mlops.core.errors import raise_together
 from esci_mlops.core.measures import Yardstick
+from esci_mlops.core.predictions import reranked
+from esci_mlops.core.runs import Run
 from esci_mlops.metrics import label_metrics, ranking_metrics
-from esci_mlops.scoring import Answerer, Budget
-from esci_mlops.store import Store
-from esci_mlops.training import Recipe
-from esci_mlops.workflows._first_stage import first_stage_runs
-from esci_mlops.workflows._planning import Planner
-from esci_mlops.workflows.lineup import Lineup
-from esci_mlops.workflows.promote import base_entry
+from esci_mlops.training.objective import AGREEMENT
+from esci_mlops.training.teaching import agreement
+from esci_mlops.workflows._seen import TRAINED
+from esci_mlops.workflows._teachers import Lesson
 
-_TRAINED = "trained"
+
+@dataclass(frozen=True)
+class HeldOut:
+    """`Training` describes the tables. The metrics' names start with `test_`."""
+
+    metrics: dict[str, float]
+    evidence: pd.DataFrame
+    systems: pd.DataFrame
 
 
 def held_out_results(
-    checkpoint: Path,
-    base: dict[str, Any],
+    runs: Sequence[Run],
     test: Collection,
-    recipe: Recipe,
     yardstick: Yardstick,
-    store: Store,
-) -> tuple[dict[str, float], pd.DataFrame]:
-    """Its measures, and its tests against BM25, its base and any first stage."""
-    shared = {"kind": "cross-encoder", "device": recipe.device, "max_length": recipe.max_length}
-    entries = {_TRAINED: shared | {"model": str(checkpoint)}}
-    if base["can_rank"]:
-        entries["base"] = shared | base_entry(base, recipe.max_length)
-    planner = Planner(Lineup.of(entries | {"bm25": {}}), test, store)
-    raise_together(planner.problems, "The model cannot be tested:")
-    answerer = Answerer(Budget(0))
-    try:
-        ranked = [run.as_run(answerer.predict(run.job)[0]) for run in planner.runs]
-    finally:
-        answerer.close()
-    gauges = Gauge.of_each_locale(test, yardstick)
-    runs = [MeasuredRun(run, gauges[run.key.locale]) for run in [*ranked, *first_stage_runs(test)]]
-    tests, own = evidence(runs, _TRAINED), [run for run in runs if run.run.key.system == _TRAINED]
-    deciding = yardstick.deciding.column
-    measures = ranking_metrics(pd.concat(run.per_query() for run in own), own[0].gauge.measures)
+    limits: Limits,
+    lesson: Lesson | None,
+) -> HeldOut:
+    systems = _speed_and_cost(runs, limits)
+    measures: dict[str, float] = {}
+    tests = pd.DataFrame()
+    if lesson:
+        systems.insert(0, AGREEMENT.column, _agreement(runs, lesson))
+    if len(test.judgements.table) and test.judgements.table["gain"].any():
+        gauges = Gauge.of_each_locale(test, yardstick)
+        measured = [MeasuredRun(r, gauges[r.key.locale]) for r in runs if r.key.locale in gauges]
+        tests, deciding = evidence(measured, TRAINED), yardstick.deciding.column
+        measures = _own_measures([one for one in measured if one.run.key.system == TRAINED])
+        overall = tests.drop_duplicates("reference").set_index("reference")
+        quality = {TRAINED: overall[deciding].iloc[0], **overall[f"reference_{deciding}"]}
+        systems.insert(0, deciding, pd.Series(quality))
+    for name, values in systems.filter([yardstick.deciding.column, AGREEMENT.column]).items():
+        others = {f"{name}_of_{_as_name(str(one))}": v for one, v in values.drop(TRAINED).items()}
+        measures = {str(name): values[TRAINED]} | others | measures
+    measures |= {name: systems[name][TRAINED] for name in ("latency_p50_ms", "latency_p95_ms")}
+    known = {f"test_{name}": float(value) for name, value in measures.items() if pd.notna(value)}
+    return HeldOut(known, tests, systems.reset_index())
+
+
+def _own_measures(own: Sequence[MeasuredRun]) -> dict[str, float]:
+    gauge = own[0].gauge
+    measures = ranking_metrics(pd.concat(run.per_query() for run in own), gauge.measures)
     if labelled := [run.labelled for run in own if run.labelled is not None]:
         measures |= label_metrics(pd.concat(labelled))
     for run in own if len(own) > 1 else ():
-        measures[f"{deciding}_in_{_as_name(run.run.key.locale)}"] = run.score
-    for row in tests.drop_duplicates("reference").to_dict("records"):
-        measures[f"{deciding}_of_{_as_name(row['reference'])}"] = row[f"reference_{deciding}"]
-    return {
-        f"test_{name}": float(value) for name, value in measures.items() if pd.notna(value)
-    }, tests
+        measures[f"{gauge.measure.column}_in_{_as_name(run.run.key.locale)}"] = run.score
+    return measures
+
+
+def _speed_and_cost(runs: Sequence[Run], limits: Limits) -> pd.DataFrame:
+    """A row for each system, as it is in its slowest or dearest locale."""
+    names = ("latency_p50_ms", "latency_p95_ms", "usd_per_1k_queries")
+    table = pd.DataFrame(
+        {"system": run.key.system}
+        | {name: run.record.metrics.get(name, float("nan")) for name in names}
+        | {"usd_per_month": limits.usd_per_month(run.record)}
+        | {"over_limits": ", ".join([] if run.record.is_given else limits.broken_by(run.record))}
+        for run in runs
+    )
+    return table.groupby("system", sort=False).max()
+
+
+def _agreement(runs: Sequence[Run], lesson: Lesson) -> pd.Series:
+    pairs = pd.concat(
+        (reranked(run.predictions).assign(**run.key._asdict()) for run in runs), ignore_index=True
+    )
+    systems = pairs.assign(teacher=lesson.on(pairs)).groupby("system")
+    return pd.Series({system: agreement(its).mean() for system, its in systems})
 
 
 def _as_name(text: str) -> str:

@@ -1,14 +1,29 @@
 """Keeping registered versions away from the queries that they learnt from."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import pandas as pd
 
 from esci_mlops.core.collection import Collection
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.queries import query_hashes
+from esci_mlops.core.runs import Run
 from esci_mlops.core.wording import counted
 from esci_mlops.store import Version
+
+# The system whose runs, in a launch of `train`, rank queries that their model did not see.
+TRAINED = "trained"
+
+
+class NoEvidenceError(UserError):
+    """There is no judged query that a version could fairly be measured on."""
+
+
+def on_queries(run: Run, test: Collection) -> Run:
+    queries = test.queries.loc[test.queries["locale"] == run.key.locale, "query_id"]
+    predictions = run.predictions[run.predictions["query_id"].isin(queries)].reset_index(drop=True)
+    return replace(run, predictions=predictions, queries=run.queries[run.queries.isin(queries)])
 
 
 def was_seen(versions: Iterable[Version], queries: pd.DataFrame) -> pd.Series:
@@ -33,8 +48,8 @@ def without_seen(versions: Iterable[Version], collection: Collection) -> Collect
     if not seen.any():
         return collection
     unseen = collection.of_queries(collection.queries[~seen])
-    if not unseen.judgements.table["gain"].any():
-        raise UserError(
+    if len(collection.judgements.table) and not unseen.judgements.table["gain"].any():
+        raise NoEvidenceError(
             f"No query of {collection.name} is both unseen in training and has a relevant "
             "product. Give `data=` other judged queries."
         )

@@ -1,16 +1,18 @@
 """What a trial and the final training both write to their run."""
 
-from esci_mlops.core.measures import Measure
 from esci_mlops.core.usage import usage_metrics, usd
 from esci_mlops.store import OpenRun
 from esci_mlops.systems import Usage
 from esci_mlops.training.fitting import Evaluation
 from esci_mlops.training.learner import Learner
+from esci_mlops.training.objective import Objective
 
 
-def log_evaluation(run: OpenRun, evaluation: Evaluation, measure: Measure) -> None:
+def log_evaluation(run: OpenRun, evaluation: Evaluation, objective: Objective | None) -> None:
+    """No `objective` means that the validation queries were learnt from, and show nothing."""
     curves = evaluation._asdict()
-    curves[f"validation_{measure.column}"] = curves.pop("validation")
+    value = curves.pop("validation")
+    curves |= {f"validation_{objective.column}": value} if objective else {}
     run.log(step=curves.pop("step"), metrics=curves)
 
 

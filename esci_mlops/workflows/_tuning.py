@@ -1,39 +1,52 @@
 """The search for hyperparameters: Optuna trials as nested runs."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
+from functools import cache
 from typing import Any
 
 import numpy as np
 import optuna
+import pandas as pd
 from optuna.trial import FrozenTrial, Trial, TrialState
 
 from esci_mlops._plumbing.spreadsheets import write_csv
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.events import tell
+from esci_mlops.core.pairs import QUERY_KEY
 from esci_mlops.core.wording import counted
 from esci_mlops.store import OpenRun, Store
 from esci_mlops.systems import Usage
 from esci_mlops.training.fitting import Evaluation, FailedTrainingError, Fitting
-from esci_mlops.training.learner import Examples, Learner
-from esci_mlops.training.recipe import Hyperparameters, Range
+from esci_mlops.training.learner import Learner
+from esci_mlops.training.objective import objective_on
+from esci_mlops.training.recipe import SHAPE, Hyperparameters, Range
 from esci_mlops.training.trials import SharedTrials
 from esci_mlops.workflows._training_log import log_evaluation, training_cost
 
 
-class Search:
-    """It is given no test query."""
+class Tuner:
+    """It is given no test query.
+
+    Args:
+        learners: One for each base and input length that it may choose.
+    """
 
     def __init__(
-        self, learner: Learner, training: Examples, validation: Examples, study: SharedTrials
+        self,
+        learners: Sequence[Learner],
+        training: pd.DataFrame,
+        validation: pd.DataFrame,
+        shared: SharedTrials,
     ) -> None:
-        self._learner = learner
-        self._recipe = learner.recipe
-        self._training = _whole_queries(training, self._recipe.trial_pairs, self._recipe.seed)
-        self._validation = validation
-        self._shared = study
-        self._study = study.optuna
+        self._learners = {learner.recipe.shape: learner for learner in learners}
+        self._recipe = learners[0].recipe
+        training = _whole_queries(training, self._recipe.trial_pairs, self._recipe.seed)
+        self._examples = cache(lambda one: (one.examples(training), one.examples(validation)))
+        self._objective = objective_on(validation, self._recipe)
+        self._shared = shared
+        self._study = shared.optuna
 
     @property
     def usage(self) -> Usage:
@@ -41,9 +54,9 @@ class Search:
         trials = self._study.trials
         return sum((Usage(*trial.user_attrs.get("usage", ())) for trial in trials), Usage())
 
-    def run(self, store: Store, launch: OpenRun) -> Hyperparameters | None:
-        """Run the trials that are still owed, and give the best one's hyperparameters, unless
-        other processes have trials to finish."""
+    def run(self, store: Store, launch: OpenRun) -> tuple[Learner, Hyperparameters] | None:
+        """Run the trials that are still owed, and give the best one's choices, unless other
+        processes have trials to finish."""
         if done := self._shared.done():
             tell(f"Resuming the search after {counted(done, 'trial')}; `fresh=` starts it anew.")
         with closing(self._shared.owed_trials()) as trials:
@@ -57,22 +70,31 @@ class Search:
             errors = [t.user_attrs["error"] for t in self._study.trials if "error" in t.user_attrs]
             raise UserError(f"Every trial failed. {''.join(errors[-1:])}")
         launch.log(tags={"best_trial": self._study.best_trial.user_attrs["run_id"]})
-        return self._recipe.hyperparameters.model_copy(update=self._study.best_params)
+        return self._chosen(self._study.best_params)
+
+    def _chosen(self, values: dict[str, Any]) -> tuple[Learner, Hyperparameters]:
+        values = dict(values)
+        learner = self._learners[values.pop("shape", self._recipe.shape)]
+        return learner, self._recipe.hyperparameters.model_copy(update=values)
 
     @property
     def _completed(self) -> list[FrozenTrial]:
         return self._study.get_trials(states=[TrialState.COMPLETE])
 
     def _try(self, trial: Trial, store: Store, launch: OpenRun) -> str:
-        values = {key: _suggest(trial, key, space) for key, space in self._recipe.search.items()}
-        settings = self._recipe.hyperparameters.model_copy(update=values)
-        fitting = Fitting(self._learner, settings)
+        spaces = {key: space for key, space in self._recipe.search.items() if key not in SHAPE}
+        values: dict[str, Any] = {key: _suggest(trial, key, space) for key, space in spaces.items()}
+        if len(self._learners) > 1:
+            # One choice for both, since a limit on latency allows only some of the combinations.
+            values["shape"] = trial.suggest_categorical("shape", list(self._learners))
+        learner, settings = self._chosen(values)
+        fitting = Fitting(learner, settings)
         tags = {"command": "train", "trial": str(trial.number)}
         try:
             with store.nested(launch, f"trial {trial.number}", tags) as run:
                 trial.set_user_attr("run_id", run.id)
-                run.log(params=settings.model_dump())
-                state = self._fit(fitting, settings, trial, run)
+                run.log(params=settings.model_dump() | learner.recipe.model_dump(include={*SHAPE}))
+                state = self._fit(fitting, learner, settings, trial, run)
         except FailedTrainingError as error:
             trial.set_user_attr("error", str(error))
             self._study.tell(trial, state=TrialState.FAIL)
@@ -80,16 +102,20 @@ class Search:
         else:
             value = fitting.kept.validation
             self._study.tell(trial, value if state == TrialState.COMPLETE else None, state)
-            outcome = (
-                f"validation {self._recipe.measure[0].title} {value:.4f}, {state.name.lower()}"
-            )
-        return f"{' '.join(f'{key}={value:.3g}' for key, value in values.items())}: {outcome}"
+            outcome = f"validation {self._objective.title} {value:.4f}, {state.name.lower()}"
+        shown = (value if key == "shape" else f"{key}={value:.3g}" for key, value in values.items())
+        return f"{' '.join(shown)}: {outcome}"
 
     def _fit(
-        self, fitting: Fitting, settings: Hyperparameters, trial: Trial, run: OpenRun
+        self,
+        fitting: Fitting,
+        learner: Learner,
+        settings: Hyperparameters,
+        trial: Trial,
+        run: OpenRun,
     ) -> TrialState:
         def report(evaluation: Evaluation) -> None:
-            log_evaluation(run, evaluation, self._recipe.measure[0])
+            log_evaluation(run, evaluation, self._objective)
             # Counted in evaluations, which fall on the same epochs whatever the batch size.
             trial.report(evaluation.validation, len(fitting.history))
             trial.set_user_attr("usage", fitting.usage.amounts())
@@ -98,13 +124,14 @@ class Search:
 
         state = TrialState.FAIL
         try:
-            fitting.run(self._training, self._validation, report)
+            fitting.run(*self._examples(learner), report)
             state = TrialState.COMPLETE
         except optuna.TrialPruned:
             state = TrialState.PRUNED
         finally:
             trial.set_user_attr("usage", fitting.usage.amounts())
-            cost = training_cost(fitting.usage, self._learner)
+            learner.close()
+            cost = training_cost(fitting.usage, learner)
             run.log(metrics=cost, tags={"trial_state": state.name.lower()})
         run.log(metrics={"objective": fitting.kept.validation})
         return state
@@ -123,7 +150,7 @@ class Search:
         plots: dict[str, Callable[..., Any]] = {}
         if results:
             plots["optimisation_history.png"] = plot_optimization_history
-        if len(results) > 1:
+        if len(results) > 1 and self._study.best_params:
             plots["parameter_importances.png"] = plot_param_importances
         with launch.artifacts() as folder, warnings.catch_warnings(), matplotlib.rc_context():
             warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
@@ -131,14 +158,12 @@ class Search:
             run_ids = [trial.user_attrs.get("run_id", "") for trial in self._study.trials]
             write_csv(trials.assign(run_id=run_ids), folder / "trials.csv")
             for name, plot in plots.items():
-                figure = plot(
-                    self._study, target_name=f"Validation {self._recipe.measure[0].title}"
-                ).figure
+                figure = plot(self._study, target_name=f"Validation {self._objective.title}").figure
                 figure.savefig(folder / name, bbox_inches="tight")
                 pyplot.close(figure)
 
 
-def _suggest(trial: Trial, name: str, space: Range | list[float]) -> float:
+def _suggest(trial: Trial, name: str, space: Range | list[Any]) -> float:
     whole = Hyperparameters.model_fields[name].annotation is int
     if isinstance(space, list):
         return trial.suggest_categorical(name, list(map(int, space)) if whole else space)
@@ -147,9 +172,9 @@ def _suggest(trial: Trial, name: str, space: Range | list[float]) -> float:
     return trial.suggest_float(name, space.low, space.high, log=space.log)
 
 
-def _whole_queries(examples: Examples, pairs: int, seed: int) -> Examples:
+def _whole_queries(pairs: pd.DataFrame, most: int, seed: int) -> pd.DataFrame:
     """Randomly drawn queries, until they hold so many pairs."""
-    sizes = np.bincount(examples.queries)
+    queries = pairs.groupby(QUERY_KEY).ngroup()
+    sizes = np.bincount(queries)
     order = np.random.default_rng(seed).permutation(len(sizes))
-    drawn = order[sizes[order].cumsum() - sizes[order] < pairs]
-    return examples[np.flatnonzero(np.isin(examples.queries, drawn))]
+    return pairs[queries.isin(order[sizes[order].cumsum() - sizes[order] < most])]

@@ -11,11 +11,12 @@ from esci_mlops.comparison import Limits, TestSettings
 from esci_mlops.core.errors import shared_out, validated
 from esci_mlops.core.measures import Measure, Yardstick
 from esci_mlops.data import DataSpec
+from esci_mlops.training import TrainingChoices
 from esci_mlops.workflows._first_stage import FirstStageSpec
 from esci_mlops.workflows.lineup import Lineup, entries_of, systems_of
 
 DEFAULT_PLAN = "demo"
-_PARTS = (DataSpec, FirstStageSpec, Lineup, Yardstick, TestSettings, Limits)
+_PARTS = (DataSpec, FirstStageSpec, Lineup, Yardstick, TestSettings, Limits, TrainingChoices)
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Plan:
     yardstick: Yardstick
     tests: TestSettings
     limits: Limits
+    training: TrainingChoices
     given: dict[str, Any]
 
     @property

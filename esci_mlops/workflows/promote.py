@@ -1,44 +1,28 @@
-"""`promote` and `rollback`: score a challenger beside its rivals, and let the policy decide."""
+"""`promote` and `rollback`: moving the champion, with a record of why."""
 
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Unpack
 
 import pandas as pd
 
-from esci_mlops._plumbing.spreadsheets import write_csv
-from esci_mlops.comparison import Policy, Verdict, evidence, load_policy, pairings
-from esci_mlops.core.collection import Collection
-from esci_mlops.core.errors import UserError, raise_together, validated
-from esci_mlops.core.events import tell
-from esci_mlops.core.measures import Yardstick
-from esci_mlops.data import graded
-from esci_mlops.runtime.checkpoint import Checkpoint
-from esci_mlops.scoring import Answerer, Budget
+from esci_mlops.comparison import Verdict, load_policy
+from esci_mlops.core.errors import UserError
 from esci_mlops.store import (
     CHALLENGER,
     CHAMPION,
     Registry,
     Store,
-    Version,
     already_promoted,
     crown,
     record_verdict,
     roll_back,
-    stored_collection,
 )
 from esci_mlops.workflows._command import command, plan_and_store
-from esci_mlops.workflows._first_stage import first_stage_runs, with_first_stage
-from esci_mlops.workflows._planning import Planner
-from esci_mlops.workflows._ranking import checked, rank, spending
-from esci_mlops.workflows._reading import collection_for
-from esci_mlops.workflows._run_log import RunLog
-from esci_mlops.workflows._seen import without_seen
-from esci_mlops.workflows.lineup import Lineup
+from esci_mlops.workflows._hearing import Hearing, rivals
+from esci_mlops.workflows._seen import NoEvidenceError
 from esci_mlops.workflows.options import FirstStageOptions
-from esci_mlops.workflows.plans import Plan
 from esci_mlops.workflows.results import Launch
-from esci_mlops.workflows.scorers import own_fields, template_of
 
 
 @dataclass(frozen=True)
@@ -49,7 +33,7 @@ class Promotion(Launch):
         promoted: It is the champion now.
         verdict: None if it was the champion already.
         override: The reason, if it was promoted against the verdict.
-        evidence: Its tests against each rival.
+        evidence: Its tests against each rival. Empty after an override without any.
     """
 
     model: str
@@ -69,7 +53,8 @@ def promote(
     leave_out_seen: bool | None = None,
     **options: Unpack[FirstStageOptions],
 ) -> Promotion:
-    """Make a version the champion if it wins on `data`, by default on its own test queries.
+    """Make a version the champion if it wins on `data`, by default on its own test queries
+    or its cross-validation.
 
     Args:
         version: Its number, if it is not the challenger.
@@ -86,27 +71,21 @@ def promote(
         f"models:/{name}" + (f"/{version}" if version else f"@{CHALLENGER}")
     )
     champion = registry.aliased(name, CHAMPION)
-    lineup = _rivals(challenger, champion, rules)
-    collection = _held_out(store, plan, lineup, [challenger, *filter(None, [champion])])
-    tell(collection.describe())
-    planner, answerer = (
-        Planner(lineup, collection, store, plan.data.gains is not None),
-        Answerer(Budget(0)),
-    )
-    raise_together(checked(planner, answerer, lineup.prices)[1], "The promotion cannot start:")
-    params = {"name": name, "version": challenger.number, "data": collection.name}
+    lineup = rivals(challenger, champion, rules)
+    chosen = lineup.model_copy(update={"leave_out_seen": plan.lineup.leave_out_seen})
+    params = {"name": name, "version": challenger.number}
+    hearing = None
+    try:
+        hearing = Hearing(store, replace(plan, lineup=chosen), challenger, champion)
+        params["data"] = hearing.collection.name
+    except NoEvidenceError as error:
+        if not override:
+            raise
+        verdict, tests = Verdict("undecided", [str(error)]), pd.DataFrame()
     with store.launch("promote", params) as launch:
         launch.log(tags={"model": challenger.uri, "champion": champion and champion.uri})
-        log = RunLog(store, launch, collection, _yardstick(plan, challenger))
-        for run in first_stage_runs(collection):
-            log.log(run)
-        failures = rank(planner.runs, answerer, lineup.prices, log)
-        launch.log(metrics=spending(answerer))
-        raise_together(failures, "There is no verdict, as scoring failed:")
-        tests = evidence(log.finished, challenger.uri)
-        with launch.artifacts() as folder:
-            write_csv(tests, folder / "evidence.csv")
-        verdict = rules.judge(pairings(log.finished, challenger.uri))
+        if hearing:
+            verdict, tests = hearing.hold(launch, rules)
         reason = None if verdict.outcome == "passed" else override
         promoted = verdict.outcome == "passed" or bool(reason)
         decision = {"verdict": verdict.outcome, "promoted": promoted, "reason": reason}
@@ -131,55 +110,3 @@ def rollback(
     opened = Store(experiment, store)
     roll_back(opened, name, reason)
     return Registry(opened).resolve(f"models:/{name}@{CHAMPION}").uri
-
-
-def _rivals(version: Version, champion: Version | None, policy: Policy) -> Lineup:
-    """The champion; or, for a first champion, BM25 and the untrained base on the version's text."""
-    entries: dict[str, dict[str, Any]] = {one.uri: {} for one in (version, champion) if one}
-    if champion:
-        return Lineup.of(entries)
-    base, template = version.provenance.base, template_of(version)
-    text = {"fields": list(template.fields)} if template.required else {}
-    if base["can_rank"] and policy.first_must_beat_base:
-        folder = Path(base["model"])
-        if folder.is_absolute() and not (
-            folder.is_dir() and Checkpoint.resolve(str(folder)).revision == base["revision"]
-        ):
-            raise UserError(
-                f"{version.uri} must beat its base, but {folder} has changed or is gone. Restore "
-                "it, or give a `policy=` with `first_must_beat_base: false`."
-            )
-        entries["base"] = base_entry(base, version.provenance.recipe["max_length"]) | text
-    return Lineup.of(entries | {"bm25": text})
-
-
-def base_entry(base: dict[str, Any], max_length: int) -> dict[str, Any]:
-    """The system that the `base` of a provenance stands for."""
-    return {
-        "kind": "cross-encoder",
-        "model": base["model"],
-        "revision": base["revision"],
-        "max_length": max_length,
-    }
-
-
-def _held_out(store: Store, plan: Plan, lineup: Lineup, versions: list[Version]) -> Collection:
-    of_results = ("catalog", "catalog_columns", "columns") if plan.first_stage.is_given else ()
-    if plan.data.names_data(besides=of_results):
-        collection = collection_for(replace(plan, lineup=lineup), store)
-        return without_seen(versions, collection) if plan.lineup.leave_out_seen else collection
-    own = stored_collection(store, versions[0].run_id)
-    if not own.pool.fields:  # Format 1 kept the version's text, and no fields for another's.
-        own = replace(own, pool=replace(own.pool, template=template_of(versions[0])))
-    data = plan.data.keeping(own_fields(lineup, store))
-    own = with_first_stage(graded(own, data), plan.first_stage, data, store)
-    # The champion may have been trained on some of these.
-    return without_seen(versions, own)
-
-
-def _yardstick(plan: Plan, version: Version) -> Yardstick:
-    """Unless told otherwise, a version is judged by the measure that it was trained for."""
-    trained_for = {k: v for k, v in version.provenance.recipe.items() if k == "measure"}
-    return validated(
-        Yardstick, trained_for | plan.yardstick.model_dump(exclude_unset=True), "Options"
-    )

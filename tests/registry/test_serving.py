@@ -34,7 +34,8 @@ def mlflow_server(*arguments):
 
 
 def test_served_scores_equal_scored_ones(app, train):
-    train()
+    pd.read_csv(shop()).assign(bullets=["w2", ""] * 160).to_csv("shop.csv", index=False)
+    train(data="shop.csv")
     pairs, expected = scored(app)
     with mlflow_server("models", "serve", "-m", VERSION, "--env-manager=local") as address:
 
@@ -47,6 +48,20 @@ def test_served_scores_equal_scored_ones(app, train):
         unbranded = pairs[pairs["brand"].isna()]
         for rows in (pairs, unbranded, unbranded[["query", "title"]], pairs[:1]):
             pd.testing.assert_frame_equal(served(rows), expected.loc[rows.index], atol=1e-5)
+
+        def sent(**row):
+            body = {"dataframe_records": [{"query": "query", "title": "similar"} | row]}
+            reply = httpx.post(f"{address}/invocations", json=body, timeout=60)
+            return (
+                reply.json()["predictions"][0]["score"] if reply.is_success else reply.status_code
+            )
+
+        as_in_a_file = sent(bullets="perfect\nw1")
+        assert as_in_a_file != sent()
+        assert sent(bullets=["perfect", "w1"]) in (as_in_a_file, 400)
+        assert sent(query=501) in (sent(query="501"), 400)
+        assert sent(title={"text": "perfect"}) == 400
+        print(sent(bullets=["perfect", "w1"]), sent(query=501), sent(bullets=["perfect"]))
 
 
 def test_a_version_builds_its_text_from_the_fields_that_it_was_trained_on(app, train, monkeypatch):
@@ -122,5 +137,5 @@ def test_a_tracking_server_keeps_the_files_and_they_are_fetched_once(app, train,
 def test_a_version_from_a_later_release_asks_for_an_upgrade(app, train):
     train()
     folder = app.client.get_model_version_download_uri("reranker", "1")
-    Path(folder, "artifacts/provenance.json").write_text('{"format": 2}')
+    Path(folder, "artifacts/provenance.json").write_text('{"format": 3}')
     assert "Upgrade" in app.fails("score", "--systems", VERSION)

@@ -27,6 +27,18 @@ def shop(name="shop.csv", queries=range(40), labels="ESCI", locale="us", looks=N
     return str(name)
 
 
+def first_stage(data="shop.csv", name="results.csv", unjudged=0):
+    """Each query's products in the order of their ids, and then so many that nobody judged
+    and that look perfect. Returns the option that gives them."""
+    rows = pd.read_csv(data).drop(columns="label")
+    firsts = rows.drop_duplicates("query")
+    new = [firsts.assign(product_id=f"N{n}", title=f"perfect w{n}") for n in range(unjudged)]
+    rows = pd.concat([rows, *new], ignore_index=True)
+    rows["rank"] = rows.groupby("query").cumcount() + 1
+    rows.to_csv(name, index=False)
+    return f"--first-stage={name}"
+
+
 def save_base(folder, labels=None, edit=None):
     """ModernBERT with a vocabulary of the shop's words: a bare encoder, unless it has `labels`."""
     import torch

@@ -8,10 +8,12 @@ from scipy.stats import spearmanr
 
 from esci_mlops.systems import Pair, make_scorer
 from esci_mlops.training import Hyperparameters, load_recipe
-from esci_mlops.training.fitting import Fitting, training_steps
+from esci_mlops.training.fitting import Fitting
 from esci_mlops.training.learner import Learner
 from esci_mlops.training.losses import fit_temperature, pair_weights, pairwise_losses
-from esci_mlops.training.splits import load_for_training, split
+from esci_mlops.training.splits import load_for_training
+from esci_mlops.training.splitting import split
+from esci_mlops.training.steps import training_steps
 from tests.support.training import save_base, shop, write_recipe
 
 

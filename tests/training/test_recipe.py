@@ -18,7 +18,7 @@ def test_paper_has_the_studys_settings():
         "group_size": 1,
     }
     assert (recipe.name, recipe.base) == ("modernbert", "answerdotai/ModernBERT-large")
-    assert (recipe.data, recipe.esci_pairs, recipe.max_length) == ("esci", 50_000, 256)
+    assert (*recipe.data.data, recipe.esci_pairs, recipe.max_length) == ("esci", 50_000, 256)
 
 
 @pytest.mark.parametrize("name", ["default", "cpu", "paper"])

@@ -4,7 +4,8 @@ import pytest
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.queries import normalised
 from esci_mlops.training import load_recipe
-from esci_mlops.training.splits import load_for_training, split
+from esci_mlops.training.splits import load_for_training
+from esci_mlops.training.splitting import split
 from tests.support.training import shop
 
 
@@ -81,6 +82,6 @@ def test_esci_gives_the_studys_training_pairs_but_none_of_a_tested_query(tmp_pat
     drawn = eligible.sample(200, random_state=20261010)
     kept = drawn.query("query_id != 170")
     assert set(splits["train"]["pair_id"]) == {f"esci-{n}" for n in kept["example_id"]}
-    assert f"Left out {200 - len(kept)} training pairs" in splits.judgements.describe()
+    assert f"Left out {200 - len(kept)} training pairs" in splits.collection.describe()
     assert splits["test"]["query_id"].nunique() == 60
     assert set(splits["validation"]["query_id"].astype(int)) < set(shards["train-00002"].query_id)
