@@ -26,6 +26,7 @@ from esci_mlops._plumbing.store_address import (
 )
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.events import tell
+from esci_mlops.store._experiments import experiment_named, mark_kind
 from esci_mlops.store._relocation import relocate
 from esci_mlops.store._run import OpenRun
 from esci_mlops.store._withdrawal import withdraw_secrets
@@ -35,7 +36,6 @@ FORMAT_TAG = "esci_mlops.format"
 PARENT_TAG = "mlflow.parentRunId"
 _PROCESS_TAG = "esci_mlops.process"
 _NAME_TAG = "mlflow.runName"
-_KIND_TAG = "mlflow.experimentKind"
 _MLFLOWS_OWN_NAME = re.compile(r"[a-z]+-[a-z]+-\d{1,3}")
 
 
@@ -83,7 +83,7 @@ class Store:
     def launch(self, command: str, params: Mapping[str, Any]) -> Iterator[OpenRun]:
         """The run of a whole command, under which its other runs nest."""
         self._close_abandoned_runs()
-        self._mark_experiment()
+        mark_kind(self.client, str(self.experiment_id()))
         name = _launch_name(command, params)
         run_id = self._launchers_run or self._create_run(name, {})
         self._launchers_run = None
@@ -157,31 +157,7 @@ class Store:
         name = self._asked_for or os.environ.get("MLFLOW_EXPERIMENT_NAME")
         if not name:
             return self._ambient.get("MLFLOW_EXPERIMENT_ID", "0")
-        experiment = self.client.get_experiment_by_name(name)
-        if experiment is None:
-            return self._create_experiment(name) if create else None
-        if experiment.lifecycle_stage != "active":
-            raise UserError(
-                f"The experiment {name!r} is deleted. Choose another name, or run "
-                f"`mlflow experiments restore -x {experiment.experiment_id}`."
-            )
-        return str(experiment.experiment_id)
-
-    def _create_experiment(self, name: str) -> str:
-        try:
-            return self.client.create_experiment(name)
-        except MlflowException:
-            if made_meanwhile := self.client.get_experiment_by_name(name):
-                return str(made_meanwhile.experiment_id)
-            raise
-
-    def _mark_experiment(self) -> None:
-        """MLflow guesses the kind of an unmarked experiment, and asks the user about it."""
-        experiment_id = str(self.experiment_id())
-        if _KIND_TAG not in self.client.get_experiment(experiment_id).tags:
-            # Launches that start together race to add the tag, and one is enough.
-            with suppress(MlflowException):
-                self.client.set_experiment_tag(experiment_id, _KIND_TAG, "custom_model_development")
+        return experiment_named(self.client, name, create)
 
     def _create_run(self, name: str, tags: Mapping[str, str]) -> str:
         tags = {"mlflow.user": getpass.getuser(), **redacted_values(tags), **_our_tags()}
