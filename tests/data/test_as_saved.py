@@ -82,7 +82,7 @@ def test_a_quote_swallows_no_row():
     assert read(text.replace(",", "\t")).judged["title"].tolist() == titles
     with pytest.raises(UserError, match=r"line 2: a quote swallows the rows down to line 4"):
         read(text)
-    prose = "Oak, ash, elm, fir\nRed, tan, blue, grey"
+    prose = "Woods\noak,ash,elm,fir\nred,tan,blue,grey"
     for separator in ",\t":
         row = separator.join(["q", "P1", "1", f'"{prose}"'])
         assert read(HEADER.replace(",", separator) + row).judged.loc[0, "title"] == prose

@@ -1,5 +1,7 @@
 """The same judgements give the same pairs and measures, whichever format they come in."""
 
+from pathlib import Path
+
 import pandas as pd
 import pytest
 from hypothesis import Phase, given, settings
@@ -8,6 +10,8 @@ from hypothesis import strategies as st
 from esci_mlops.core.designs import NONE
 from esci_mlops.core.errors import UserError
 from esci_mlops.data import DataSpec, read_collection
+from esci_mlops.data.cleaning.columns import catalog_schema
+from esci_mlops.data.formats.files import read_cells
 from esci_mlops.systems import Pair, make_scorer
 from tests.support import formats
 from tests.support.tables import (
@@ -175,6 +179,15 @@ def test_parquet_ids_saved_as_floats_and_bullets_as_lists():
     assert load("judged.parquet").judged[["product_id", "product_text"]].to_numpy().tolist() == [
         ["4006381333931", "Desk Features: a | b"]
     ]
+
+
+@pytest.mark.parametrize("width", [2, 3, 4, 5])
+def test_real_bullets_over_several_lines_are_not_taken_for_rows(real_data, width):
+    products = pd.read_parquet(real_data / "esci/esci_us_100q.parquet")
+    before = ["product_id", "product_title", "product_brand", "product_color"][: width - 1]
+    products[[*before, "product_bullet_point"]].to_csv("c.csv", index=False)
+    cells = read_cells(Path("c.csv"), catalog_schema(DataSpec()))
+    assert sum(map(len, cells.batches)) == len(products)
 
 
 def test_the_real_quepid_export_loads(real_data):

@@ -58,6 +58,8 @@ IN_JSON = {
             {"query_text": QUERY, "ratings": [{"doc_id": one, "rating": n} for one, n in RATED]},
         ],
     },
+    "by column": {"query": [QUERY] * 3, "sku": list(GRADES), "label": list(GRADES.values())},
+    "rows with reviews": [{"query": QUERY, "id": k, "label": n, "ratings": [5]} for k, n in RATED],
     "nested": {QUERY: GRADES},
     "_rank_eval, templated": rank_eval(
         template_id="t", params={"field": "a", "query_string": QUERY}
@@ -126,6 +128,13 @@ def test_a_query_that_could_be_either_parameter_is_named_by_the_user():
     with pytest.raises(UserError, match="columns=query=HEADER"):
         read_collection(DataSpec(data=file), text_needed=True)
     assert judged(file, columns="query=params.what")[0] == [QUERY, "007", "2"]
+
+
+def test_a_wrappers_name_is_not_taken_for_the_query():
+    file = document({"Zeilen": [{"Begriff": QUERY, "sku": k, "label": n} for k, n in RATED]})
+    with pytest.raises(UserError, match="no column for query; it has 'Begriff'"):
+        judged(file)
+    assert judged(file, columns="query=Begriff")[0] == [QUERY, "007", "2"]
 
 
 def test_ids_take_their_text_from_an_object_of_queries():

@@ -99,6 +99,15 @@ def test_the_judged_ids_choose_the_column_unless_two_fit_them_alike():
     assert texts(judged, catalog="c.csv", catalog_columns="product_id=sku") == ["Jug", "Mug"]
 
 
+def test_a_products_brand_is_not_taken_for_the_product():
+    file = document(
+        [{"id": k, "Titel": t, "maker": {"id": k, "name": "Fjord"}} for k, t in TITLES.items()]
+    )
+    with pytest.raises(UserError, match=r"'Titel'.*catalog_columns=title=HEADER"):
+        texts(catalog=file)
+    assert texts(catalog=file, catalog_columns="title=Titel") == ["Tin mug", "Jug & lid"]
+
+
 def test_catalogues_complete_each_other_and_a_clash_names_both_files():
     files = [document(PRODUCTS), write("sku,Marke\n007,Fjord\n", "brands.csv")]
     assert texts(catalog=files, catalog_columns="brand=Marke") == [

@@ -1,8 +1,8 @@
 """Products' fields from a catalogue."""
 
-import re
 from collections.abc import Set
 from dataclasses import replace
+from itertools import filterfalse
 
 import numpy as np
 import pandas as pd
@@ -53,11 +53,11 @@ def _read(spec: DataSpec, ids: Set[str], others: list[str] | None, whole: bool) 
 
     def needed(batch: pd.DataFrame) -> pd.DataFrame:
         is_needed = np.full(len(batch), whole)
-        for name in () if whole else batch.filter(regex=f"^{re.escape(ID_PREFIX)}"):
+        for name in () if whole else [n for n in batch.columns if n.startswith(ID_PREFIX)]:
             listed = composed(batch[name]).tolist()
             if len(some.setdefault(name, [])) < 5 * BATCH_ROWS:
-                some[name].extend(one for one in listed if one and one not in ids)
-            is_needed |= np.array([one in ids for one in listed], bool)
+                some[name].extend(filterfalse(ids.__contains__, filter(None, listed)))
+            is_needed |= np.fromiter(map(ids.__contains__, listed), bool, len(listed))
         return batch.loc[is_needed]
 
     files = [file for source in spec.catalog for file in files_of(located(source))]
@@ -71,7 +71,8 @@ def _read(spec: DataSpec, ids: Set[str], others: list[str] | None, whole: bool) 
     rows = catalog.rows.assign(product_id=composed(catalog.rows["product_id"]))
     if others is not None:
         others += some.get(ID_PREFIX + catalog.headers["product_id"], [])
-    kept = rows["product_id"] != "" if whole else rows["product_id"].isin(ids)
+    listed = rows["product_id"].tolist()
+    kept = np.fromiter(map(bool if whole else ids.__contains__, listed), bool, len(listed))
     return replace(catalog, rows=_with_gaps_filled(rows if kept.all() else rows[kept]))
 
 
@@ -143,7 +144,7 @@ def _uncatalogued(
         skip = "" if absent.all() else ", or leave those pairs out with `uncatalogued=skip`"
         raise UserError(
             f"{place}: the product {product!r} is not in {catalog.where}, which {there}. That "
-            f"holds for {len(ours):,} of {counted(len(absent), 'pair')}. Make the files agree, "
+            f"holds for {len(ours):,} of {counted(len(absent), 'pair')}. Make the files agree, or "
             f"name another column with `catalog_columns=product_id=HEADER`{skip}."
         )
     return (

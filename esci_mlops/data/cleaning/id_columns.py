@@ -27,10 +27,9 @@ def with_product_ids(table: Table, schema: Schema, judged: Set[str]) -> Table:
     for tier in tiers:
         best = [name for name in best if plain(table.headers[name]) in tier] or best
     # Columns that point each judged id at the same row are as good as each other.
-    meant = [
-        columns[name].where(columns[name].isin(judged), "") if judged else columns[name]
-        for name in best
-    ]
+    meant = [columns[name] for name in best]
+    if meant[1:] and found[best[0]]:
+        meant = [ids.where(ids.isin(judged), "") for ids in meant]
     if any(not other.equals(meant[0]) for other in meant[1:]):
         raise schema.ambiguous("product_id", [table.headers[name] for name in best], table.where)
     header = table.headers[best[0]]

@@ -8,11 +8,11 @@ from dataclasses import replace
 
 import pandas as pd
 
+from esci_mlops.core.draws import UNRATABLE
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.judgements import Judgements, Thresholds
 from esci_mlops.core.study import ESCI_GAINS, ESCI_SPELLINGS
 from esci_mlops.data.cleaning.ends import default_ends
-from esci_mlops.data.formats.cells import UNRATABLE
 from esci_mlops.data.formats.numbers import decimal
 from esci_mlops.data.spec import DataSpec
 

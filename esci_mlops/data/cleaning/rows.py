@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from esci_mlops.core.draws import UNRATABLE
 from esci_mlops.core.errors import UserError, unknown
 from esci_mlops.core.pairs import FIELD_PREFIX, NO_LOCALE, SLICE_PREFIX, default_pair_ids
 from esci_mlops.core.wording import counted, plain
@@ -12,7 +13,6 @@ from esci_mlops.data.cleaning.columns import judged_schema, query_schema
 from esci_mlops.data.cleaning.ids import composed, one_spelling, twins
 from esci_mlops.data.cleaning.labels import standard_labels
 from esci_mlops.data.datasets.folders import STUDY_TASKS
-from esci_mlops.data.formats.cells import UNRATABLE
 from esci_mlops.data.formats.limits import MAX_ID_CHARACTERS
 from esci_mlops.data.formats.numbers import decimal, with_decimal_points
 from esci_mlops.data.formats.tables import Table, read_table
@@ -172,5 +172,6 @@ def _with_ids(table: Table, notes: list[str]) -> Table:
     if "pair_id" not in rows:
         rows = rows.assign(pair_id=default_pair_ids(query_ids, rows["product_id"]))
     table = replace(table, rows=rows)
-    table.require_one(["locale", "query_id"], "query", "Give each query its own id.")
+    remedy = "Give each query its own id, or take the ids' text from a `query_file=`."
+    table.require_one(["locale", "query_id"], "query", remedy)
     return table

@@ -13,9 +13,6 @@ from esci_mlops.data.formats.opening import File
 BATCH_ROWS = 20_000
 BATCH_CHARACTERS = 30_000_000
 
-# The label of a pair that a rater saw and could not rate.
-UNRATABLE = "unratable"
-
 Row = tuple[int, list[str]]
 
 

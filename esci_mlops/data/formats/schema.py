@@ -137,10 +137,10 @@ class Schema:
         return {name: at for name, at in (found | fields).items() if name not in self.ignored}
 
     def lacking(self, names: Sequence[str], headers: Iterable[str], where: str) -> UserError:
-        listed = ", ".join(repr(header[:60]) for header in headers if header)[:600]
+        listed = ", ".join(repr(header[:60]) for header in dict.fromkeys(headers) if header)[:600]
         mapping = ",".join(f"{name}=HEADER" for name in names)
         return UserError(
-            f"{where} has no column for {', '.join(names)}; it has {listed}. "
+            f"{where} has no column for {', '.join(names)}; it has {listed or 'none'}. "
             f"Add a header with that name, or say which it is with `{self.option}={mapping}`."
         )
 

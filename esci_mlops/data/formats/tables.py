@@ -101,7 +101,7 @@ def joined_tables(tables: Sequence[Table]) -> Table:
     ).fillna("")
     return replace(
         tables[0],
-        rows=rows.rename_axis(tables[0].rows.index.name),
+        rows=rows.rename_axis(str(tables[0].rows.index.name)),
         where=" and ".join(table.where for table in tables),
         headers={name: header for table in tables[::-1] for name, header in table.headers.items()},
         account=tuple(line for table in tables for line in table.account),

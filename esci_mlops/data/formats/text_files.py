@@ -16,6 +16,7 @@ from esci_mlops.data.formats.schema import HEADER_ROWS, Headerless, Schema, is_q
 
 _SEPARATORS = ",;\t|"
 _QUEPID_CELL = re.compile(r'"[^"]*(?:""[^"]*)*"(?=[,\r\n]|\Z)|[^,\r\n]+')
+_CODE = re.compile(r"[^\s\d]*\d\S*")
 _COMMENT = re.compile(r"#(?!\w)")  # But `#3` may be an id.
 
 
@@ -106,12 +107,21 @@ def _are_rows(lines: list[str], separator: str, width: int) -> bool:
     if separator == "\t":
         whole = [line.count("\t") >= width - 1 for line in lines]
         return whole[0] and any(whole[1:])
-    # In prose, a space follows the sign.
-    return width > 2 and all(
-        line.count(separator) - line.count(f"{separator} ") >= width - 1
-        for line in lines
-        if not line.isspace()
-    )
+    # Sellers list words between commas too, so the ids and numbers must line up as well.
+    rows = [line.split(separator) for line in lines if not line.isspace()]
+    if any(len(row) != width for row in rows):
+        return False
+    before = lines[0].partition('"')[0].count(separator)
+    codes = [n for n in range(before) if _CODE.fullmatch(rows[0][n])]
+    if codes:
+        return all(_is_like(row[n], rows[0][n]) for row in rows for n in codes)
+    return width > 2 and not any(f"{separator} " in line for line in lines)
+
+
+def _is_like(cell: str, code: str) -> bool:
+    """An id or a number of the same length, or with the same signs around its digits."""
+    signs = {re.sub(r"[\d.]", "", one) for one in (cell, code)}
+    return bool(_CODE.fullmatch(cell)) and (len(cell) == len(code) or len(signs) == 1)
 
 
 def _form_of(top: list[str], forms: Iterable[Headerless]) -> Headerless | None:

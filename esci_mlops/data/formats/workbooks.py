@@ -21,6 +21,7 @@ _ODS_REPEATS = re.compile(rb"-repeated=.(\d{1,18})")
 
 def read_workbook(path: File, schema: Schema) -> Cells:
     """The sheet whose header has the most names that we know."""
+    knows_merges = suffix_of(path) != ".ods"  # The library cannot tell them there.
     try:
         with open_bytes(path) as file:
             content = BytesIO(file.read(MAX_WHOLE_FILE_BYTES + 1))
@@ -28,7 +29,7 @@ def read_workbook(path: File, schema: Schema) -> Cells:
         content.seek(0)
         with CalamineWorkbook.from_filelike(content) as book:
             sheets = {
-                name: book.get_sheet_by_name(name, load_merged_cells=suffix_of(path) != ".ods")
+                name: book.get_sheet_by_name(name, load_merged_cells=knows_merges)
                 for name in book.sheet_names
             }
     except (CalamineError, zipfile.BadZipFile) as error:
@@ -58,16 +59,16 @@ def read_workbook(path: File, schema: Schema) -> Cells:
         account.append(f"Read the sheet {best!r} of {path.name}, and not {others}.")
     if at > 1:
         account.append(f"Skipped {counted(at - 1, 'row')} above the header of {path.name}.")
-    below = enumerate(_filled(sheets[best])[at:], at + 1)
+    below = enumerate(_filled(sheets[best], knows_merges)[at:], at + 1)
     return Cells(
         batched(header, ((n, list(map(_text, r))) for n, r in below), path, "row"), account
     )
 
 
-def _filled(sheet: CalamineSheet) -> list[list[Any]]:
+def _filled(sheet: CalamineSheet, knows_merges: bool) -> list[list[Any]]:
     """A cell merged down over several rows, as a query often is, belongs to each of them."""
     rows = sheet.to_python(skip_empty_area=False)
-    for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
+    for (top, column), (bottom, _) in (knows_merges and sheet.merged_cell_ranges) or ():
         for row in rows[top + 1 : bottom + 1]:
             row[column : column + 1] = rows[top][column : column + 1]
     return rows

@@ -1,6 +1,7 @@
 """Where in a JSON document the rows stand, and in whose layout."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -61,6 +62,10 @@ def _routes(
     headers = dict.fromkeys(key for record in top for key in islice(cells_of(record), 200))
     if not schema.fits(list(headers)):
         yield Route(_SOME_LIST if is_list else _NOTHING, keys)
+        # A product's categories or its brand may have an id and a name too.
+        ids = replace(schema, required=schema.required[:1], chosen={})
+        if is_list and schema.holds == "products" and ids.fits(list(headers)):
+            return
     elif is_list:
         yield Route(_USUAL_ROWS if _USUAL_WRAPPERS.intersection(keys) else _ROWS, keys)
         return

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from esci_mlops.data.formats.layouts import (
+    by_column,
     elasticsearch,
     keyed,
     label_studio,
@@ -56,6 +57,7 @@ JSON_LAYOUTS = (
     Layout("positives and negatives", _JUDGED, positives.has_lists, positives.rows),
     Layout("ratings by query", _JUDGED, per_query.has_ratings, per_query.rows),
     Layout("results by query", _RANKED, per_query.has_results, per_query.rows),
+    Layout("columns", _JUDGED + _RANKED + _PRODUCTS, by_column.is_of_columns, by_column.rows),
     Layout("numbers by query and product", _JUDGED + _RANKED, keyed.is_nested, keyed.pairs, True),
     Layout("products by id", _PRODUCTS, keyed.is_of_objects, keyed.products, True),
     Layout("queries by id", ("queries",), keyed.is_of_texts, keyed.queries, True),

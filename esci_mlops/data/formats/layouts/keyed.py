@@ -5,17 +5,19 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
+from esci_mlops.core.wording import plain
 from esci_mlops.data.formats.layouts.per_query import listed
 from esci_mlops.data.formats.records import Json
 from esci_mlops.data.formats.schema import HEADER_ROWS, Schema
 
+_OF_A_PRODUCT = {"id", "docid", "productid", "sku", "title", "score", "rating", "label", "rank"}
 _NUMBER = re.compile(r"-?(\d[\d.eE+-]*|Infinity)")
 
 
 def is_nested(record: Json) -> bool:
     """`{query: {product: number}}`, or `{query: [product, ...]}`."""
     values = _first_values(record)
-    return any(values) and all(isinstance(one, list) or _is_of_numbers(one) for one in values)
+    return any(values) and all(_is_of_products(one) or _is_of_numbers(one) for one in values)
 
 
 def pairs(records: Iterable[Json], schema: Schema) -> Iterator[Json]:
@@ -40,7 +42,8 @@ def products(records: Iterable[Json], schema: Schema) -> Iterator[Json]:
 
 
 def is_of_texts(record: Json) -> bool:
-    return bool(record) and all(isinstance(one, str) for one in _first_values(record))
+    is_a_row = not record.keys().isdisjoint(("query", "queryText", "text"))
+    return bool(record) and not is_a_row and all(isinstance(v, str) for v in _first_values(record))
 
 
 def queries(records: Iterable[Json], schema: Schema) -> Iterator[Json]:
@@ -49,6 +52,14 @@ def queries(records: Iterable[Json], schema: Schema) -> Iterator[Json]:
 
 def _first_values(record: Json) -> list[Any]:
     return list(islice(record.values(), HEADER_ROWS))
+
+
+def _is_of_products(value: Any) -> bool:
+    """An object with any other key may be a whole row, whose query has an unknown header."""
+    return isinstance(value, list) and all(
+        isinstance(one, str) or (isinstance(one, dict) and set(map(plain, one)) <= _OF_A_PRODUCT)
+        for one in value[:HEADER_ROWS]
+    )
 
 
 def _is_of_numbers(value: Any) -> bool:

@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from esci_mlops.core.draws import UNRATABLE
 from esci_mlops.core.wording import plain
-from esci_mlops.data.formats.cells import UNRATABLE
 from esci_mlops.data.formats.records import Json
 from esci_mlops.data.formats.schema import Schema
 

@@ -22,6 +22,7 @@ _RESULTS = (
     "docs",
     "products",
 )
+_OF_A_PAIR = {"product_id", "doc_id", "docid", "sku", "label", "rating", "relevance", "rank"}
 _NAMES_A_QUERY = re.compile(r"q|(user|search)?(query|keyword|term|text)(s|string|text)?")
 
 
@@ -67,8 +68,8 @@ def query_among(values: Json) -> Json:
 
 
 def _list_in(record: Json, keys: Iterable[str]) -> Json | list[Any] | None:
-    """A flat row may have such a list too, but it names its product itself."""
+    """A flat row may have such a list too, but it has a product or a label of its own."""
     has_query = any(isinstance(record.get(key), str) for key in (*_QUERY, "query_id", "qid"))
-    if not has_query or record.keys() & {"product_id", "doc_id", "docid", "sku"}:
+    if not has_query or not _OF_A_PAIR.isdisjoint(record):
         return None
     return next((record[key] for key in keys if isinstance(record.get(key), list | dict)), None)

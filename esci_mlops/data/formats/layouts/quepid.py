@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from esci_mlops.data.formats.cells import UNRATABLE
+from esci_mlops.core.draws import UNRATABLE
 from esci_mlops.data.formats.records import DECODER, Json
 from esci_mlops.data.formats.schema import Schema
 

@@ -21,7 +21,7 @@ def rows(nodes: Iterable[Json], schema: Schema, rated: Any = ()) -> Iterator[Jso
             continue
         placeholders = node["placeholders"]
         about = {"placeholders": placeholders} | query_among(placeholders)
-        for product, label in list(_ratings(own)) or [(None, None)]:
+        for product, label in list(_ratings(own)) or [("", None)]:
             yield about | {"product_id": product, "label": label}
 
 
