@@ -29,9 +29,7 @@ AGREEMENT = Objective("teacher_agreement", "agreement with the teacher (model-la
 def objective_on(validation: pd.DataFrame, recipe: Recipe) -> Objective:
     """People's labels decide, if there are any."""
     measure = recipe.measure[0]
-    return (
-        AGREEMENT if validation["gain"].isna().all() else Objective(measure.column, measure.title)
-    )
+    return Objective(measure.column, measure.title) if validation["measured"].any() else AGREEMENT
 
 
 def validation_value(learner: Learner, validation: Examples, logits: Floats) -> float:

@@ -124,7 +124,10 @@ class Recipe(TrainingChoices):
 
     def flat(self) -> dict[str, Any]:
         """As a recipe's file would hold it."""
-        return self.data.model_dump(mode="json") | self.model_dump(mode="json", exclude={"data"})
+        data = self.data.model_dump(
+            mode="json", exclude={"data"} if self.data.has_no_judged_file else None
+        )
+        return data | self.model_dump(mode="json", exclude={"data"})
 
     @field_validator("name")
     @classmethod

@@ -25,8 +25,9 @@ class Splits:
 
     Attributes:
         pairs: The judged ones and, for a teacher, a first stage's other results, whose `gain` is
-            NaN. Once it has answered, they have its score as `teacher`.
-        labelled: People's labels suffice to train and validate on. Otherwise all are for the test.
+            NaN. Once it has answered, they have its score as `teacher`. A label that is not
+            `measured` is one of a few that were drawn, and is only learnt from.
+        labelled: The measured labels suffice for three splits. Otherwise all are for the test.
     """
 
     collection: Collection
@@ -72,8 +73,14 @@ class Splits:
 
     @property
     def to_validate_on(self) -> pd.DataFrame:
-        judge = "gain" if self.labelled else "teacher"
-        return self["validation"].dropna(subset=judge, ignore_index=True)
+        pairs = self["validation"]
+        known = pairs["measured"] if self.labelled else pairs["teacher"].notna()
+        return pairs[known].reset_index(drop=True)
+
+    @property
+    def classes(self) -> dict[str, float]:
+        """The labels with their gains, if the training pairs differ in any."""
+        return self.collection.judgements.gains if self["train"]["gain"].nunique() > 1 else {}
 
     @property
     def queries(self) -> pd.DataFrame:

@@ -33,14 +33,14 @@ def split(collection: Collection, recipe: Recipe, seen_before: Set[str] = frozen
     if recipe.data.data == ("esci",):
         return _usable(_as_in_the_study(collection, recipe, seen_before), recipe)
     pairs = _learnable(collection, recipe)
-    test = _first_unseen(pairs[pairs["gain"] > 0], recipe, seen_before)
+    test = _first_unseen(_measurable(pairs), recipe, seen_before)
     try:
         return _usable(_around(test, collection, pairs, recipe, seen_before), recipe)
     except _TooFewLabelsError:
         if not recipe.teacher:
             raise
     test = _first_unseen(pairs, recipe, seen_before)
-    test |= set(query_hashes(pairs.loc[pairs["gain"].notna(), "query"])) - set(seen_before)
+    test |= set(query_hashes(pairs.loc[pairs["measured"], "query"])) - set(seen_before)
     splits = _around(test, collection, pairs, recipe, seen_before, labelled=False)
     if splits.parts.nunique() < len(PARTS):
         raise UserError(
@@ -62,7 +62,7 @@ def split_in_folds(
         raise UserError("ESCI has a test split of its own. Leave out `folds=`.")
     _require_few_classes(collection)
     pairs, folds = _learnable(collection, recipe), recipe.folds or 0
-    order = _unseen(_in_drawing_order(pairs[pairs["gain"] > 0], recipe.seed), recipe, seen_before)
+    order = _unseen(_in_drawing_order(_measurable(pairs), recipe.seed), recipe, seen_before)
     if len(order) < folds:
         raise UserError(
             f"{folds} folds need as many queries with a relevant product, and {collection.name} "
@@ -79,13 +79,20 @@ def _learnable(collection: Collection, recipe: Recipe) -> pd.DataFrame:
     """A label without a product in the pool is only measured."""
     pairs, results = collection.judged, collection.retrieved
     pairs = pairs[rows_in(collection.pool.table, pairs, PAIR_KEY) >= 0].reset_index(drop=True)
+    whole = collection.without_sampled_labels().judgements.table
+    pairs["measured"] = rows_in(whole, pairs, PAIR_KEY) >= 0
     if not (recipe.teacher and results):
         return pairs
     top = results.table[results.table["place"] <= results.depth]
     unjudged = top[(rows_in(pairs, top, PAIR_KEY) < 0) & (top["product_text"] != "")]
-    unjudged = unjudged.assign(label="", gain=math.nan, is_exact=False, is_irrelevant=False)
+    unjudged = unjudged.assign(label="", gain=math.nan, is_exact=False, measured=False)
     both = [one.filter([*unjudged.columns.drop("place")]) for one in (pairs, unjudged) if len(one)]
     return in_order(pd.concat(both or [pairs]))
+
+
+def _measurable(pairs: pd.DataFrame) -> pd.DataFrame:
+    """Those that make their query count in nDCG."""
+    return pairs[pairs["measured"] & (pairs["gain"] > 0)]
 
 
 def _first_unseen(pairs: pd.DataFrame, recipe: Recipe, seen_before: Set[str]) -> set[str]:
@@ -117,10 +124,10 @@ def _around(
     hashes = query_hashes(pairs["query"])
     parts = dict.fromkeys(test, "test")
     if recipe.teacher:
-        exempt = {*seen_before, *(hashes[pairs["gain"].notna()] if recipe.folds else ())}
+        exempt = {*seen_before, *(hashes[pairs["measured"]] if recipe.folds else ())}
         low = (query for query in set(hashes) if _lot(query, recipe.seed) < recipe.test_share)
         parts |= {query: "test" for query in low if query not in exempt}
-    order = _in_drawing_order(pairs[pairs["gain"] > 0] if labelled else pairs, recipe.seed)
+    order = _in_drawing_order(_measurable(pairs) if labelled else pairs, recipe.seed)
     size = min(max(1, round(recipe.validation_share * len(order))), _MOST_VALIDATION_QUERIES)
     parts |= dict.fromkeys([query for query in order if query not in parts][:size], "validation")
     return Splits(collection, pairs, hashes.map(lambda query: parts.get(query, "train")), labelled)
@@ -143,7 +150,7 @@ def _as_in_the_study(test: Collection, recipe: Recipe, seen_before: Set[str]) ->
     pairs = pairs[pairs["part"] == first_part]
     pairs = pairs.sort_values(["locale", "query_id", "pair_id"], ignore_index=True)
     parts = pairs.pop("part")
-    return Splits(replace(test.with_pool(pairs), notes=notes), pairs, parts)
+    return Splits(replace(test.with_pool(pairs), notes=notes), pairs.assign(measured=True), parts)
 
 
 def _require_few_classes(collection: Collection) -> None:
@@ -158,13 +165,14 @@ def _require_few_classes(collection: Collection) -> None:
 def _usable(splits: Splits, recipe: Recipe) -> Splits:
     queries = counted(len(splits.queries), "query", "queries")
     for part in PARTS:
-        if not (splits[part].groupby(["locale", "query_id"])["gain"].nunique() > 1).any():
+        pairs = splits[part] if part == "train" else splits[part].query("measured")
+        if not (pairs.groupby(["locale", "query_id"])["gain"].nunique() > 1).any():
             raise _TooFewLabelsError(
                 f"{splits.collection.name} has {queries}, which leaves the {part} split none whose "
                 "products differ in gain. Judge more queries, each with better and worse products, "
                 "or give a `teacher=`."
             )
-        if not (splits[part]["is_exact"].any() or recipe.measure[0].kind.endswith("dcg")):
+        if not (pairs["is_exact"].any() or recipe.measure[0].kind.endswith("dcg")):
             raise UserError(
                 f"The {part} split has no Exact product, so {recipe.measure[0]} says "
                 "nothing there. Lower `exact_from=`, or choose another `measure=`."

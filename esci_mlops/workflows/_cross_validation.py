@@ -41,7 +41,7 @@ def cross_validated(
 def measured_in(folds: Sequence[Splits]) -> Collection:
     """Their judged test queries. The others are only reserved, and in every fold."""
     collection = folds[0].collection
-    judged = pd.concat(fold["test"].dropna(subset="gain") for fold in folds)
+    judged = pd.concat(fold["test"].query("measured") for fold in folds)
     return replace(collection.of_queries(judged), name=f"{collection.name} (cross-validated)")
 
 

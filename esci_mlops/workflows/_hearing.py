@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from esci_mlops._plumbing.spreadsheets import write_csv
-from esci_mlops.comparison import Policy, Verdict, evidence, pairings
+from esci_mlops.comparison import MeasuredRun, Policy, Verdict, evidence, gauges_for, pairings
 from esci_mlops.core.errors import UserError, raise_together, validated
 from esci_mlops.core.events import tell
 from esci_mlops.core.measures import Yardstick
@@ -19,6 +19,7 @@ from esci_mlops.store import (
 )
 from esci_mlops.workflows._bases import base_entry
 from esci_mlops.workflows._contest import contest
+from esci_mlops.workflows._draws import with_sample
 from esci_mlops.workflows._first_stage import first_stage_runs
 from esci_mlops.workflows._planning import Planner
 from esci_mlops.workflows._ranking import checked, rank, spending
@@ -55,7 +56,7 @@ class Hearing:
         self._store, self._uri, self._prices = store, challenger.uri, plan.lineup.prices
         self._yardstick = _yardstick(plan, challenger)
         found = contest(store, plan, challenger, champion)
-        self.collection, self._folded = found.collection, found.cross_validated
+        self.collection, self._folded = with_sample(found.collection, store), found.cross_validated
         tell(self.collection.describe())
         systems = dict(plan.lineup.systems)
         if self._folded:
@@ -67,7 +68,8 @@ class Hearing:
         raise_together(problems, "The promotion cannot start:")
 
     def hold(self, launch: OpenRun, rules: Policy) -> tuple[Verdict, pd.DataFrame]:
-        log = RunLog(self._store, launch, self.collection, self._yardstick)
+        whole = self.collection.without_sampled_labels()
+        log = RunLog(self._store, launch, self.collection, self._yardstick, measured_on=whole)
         for run in [*first_stage_runs(self.collection), *self._folded]:
             log.log(run)
         failures = rank(self._planner.runs, self._answerer, self._prices, log)
@@ -76,10 +78,12 @@ class Hearing:
             tags={"evidence": "cross-validated" if self._folded else None},
         )
         raise_together(failures, "There is no verdict, as scoring failed:")
-        tests = evidence(log.finished, self._uri)
+        gauges = gauges_for(self.collection, self._yardstick, [one.run for one in log.finished])
+        runs = [MeasuredRun(one.run, gauges[one.run.key.locale]) for one in log.finished]
+        tests = evidence(runs, self._uri)
         with launch.artifacts() as folder:
             write_csv(tests, folder / "evidence.csv")
-        return rules.judge(pairings(log.finished, self._uri)), tests
+        return rules.judge(pairings(runs, self._uri)), tests
 
 
 def _yardstick(plan: Plan, version: Version) -> Yardstick:

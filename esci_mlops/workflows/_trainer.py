@@ -124,7 +124,7 @@ class Trainer(ExitStack):
             metrics["temperature"] = median(one.metrics["temperature"] for one in folds)
         else:
             metrics["objective"] = fitting.kept.validation
-            if recipe.calibrate and learner.gains:
+            if recipe.calibrate and learner.gains and splits.labelled:
                 metrics["temperature"] = fit_temperature(fitting.logits, examples.classes)
         checkpoint = Path(self.enter_context(TemporaryDirectory(dir=folder)), "checkpoint")
         learner.save(checkpoint, metrics["temperature"])

@@ -82,8 +82,8 @@ class Course:
         self._collection = self._splits.collection
         sizes = f"{recipe.folds} folds" if recipe.folds else self._splits.describe()
         tell(f"{self._collection.describe()}\n  {sizes}")
-        if not self._splits.labelled and len(collection.judgements.table):
-            tell("  The labels are too few to learn from, so all are kept for the test.")
+        if not self._splits.labelled and self._splits.pairs["measured"].any():
+            tell("  The judged queries are too few to split, so all are kept for the test.")
 
     def estimate(self) -> Training:
         estimates, problems = self._teachers.check(True) if self._teachers else (pd.DataFrame(), [])
@@ -96,8 +96,8 @@ class Course:
         if self._teachers:
             raise_together(self._teachers.check()[1], "The teaching cannot start:")
         learners = self._students.fast_enough(self._collection)
-        for learner in learners if self._splits.labelled and recipe.learn_from_labels else ():
-            learner.gains = self._collection.judgements.gains
+        for learner in learners if recipe.learn_from_labels else ():
+            learner.gains = self._splits.classes
         params = {"data": self._collection.source, "name": recipe.name, "trials": recipe.trials}
         params |= {"teacher": ",".join(recipe.teacher) or None, "folds": recipe.folds}
         with (
@@ -182,9 +182,10 @@ class Course:
         taught = (on_queries(run, test) for run in (lesson.runs if lesson else ()))
         runs += [*(run for run in taught if len(run.predictions)), *first_stage_runs(test)]
         yardstick = self._plan.yardstick.model_copy(update={"measure": recipe.measure})
-        tested = held_out_results(runs, test, yardstick, self._plan.limits, lesson)
+        judged = self._collection.without_sampled_labels().of_queries(test.queries)
+        tested = held_out_results(runs, judged, yardstick, self._plan.limits, lesson)
         if lesson or folded:  # For `judge`, `compare` and `promote` to read.
-            log = RunLog(self._store, launch, test, yardstick)
+            log = RunLog(self._store, launch, test, yardstick, measured_on=judged)
             for run in runs:
                 log.log(run)
         log_collection(launch, test, with_fields=True)

@@ -9,6 +9,7 @@ from esci_mlops.data import text_fields, with_labelled_products
 from esci_mlops.store import CHALLENGER, CHAMPION, Registry, Store
 from esci_mlops.training import Recipe
 from esci_mlops.training.splits import load_for_training
+from esci_mlops.workflows._draws import with_sample
 from esci_mlops.workflows._first_stage import with_first_stage
 from esci_mlops.workflows.plans import Plan
 from esci_mlops.workflows.scorers import own_fields
@@ -24,4 +25,4 @@ def training_collection(recipe: Recipe, plan: Plan, store: Store, send: bool) ->
     data, stage = recipe.data.keeping(fields), plan.first_stage
     collection = load_for_training(data, not stage.is_given)
     collection = with_first_stage(collection, stage, data, store, send=send)
-    return with_labelled_products(collection, data)
+    return with_sample(with_labelled_products(collection, data), store)

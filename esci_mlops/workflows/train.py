@@ -61,6 +61,13 @@ def train(
     chosen = load_recipe(recipe and str(recipe), given | own)
     lineup = Lineup()
     if chosen.teacher:
+        if (
+            plan.first_stage.is_given
+            and chosen.data.traffic is not None
+            and not chosen.data.traffic_queries
+        ):
+            given["traffic_queries"] = chosen.teaching_queries
+            chosen = load_recipe(recipe and str(recipe), given | own)
         lineup = plan_and_store({**options, "systems": teachers or chosen.teacher})[0].lineup
     course = Course(chosen, replace(plan, lineup=lineup), store, budget_usd, send=not dry_run)
     if dry_run:

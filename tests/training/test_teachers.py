@@ -1,6 +1,7 @@
 """`train --teacher`, with a loopback decision service or functions as teachers."""
 
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from scipy.stats import spearmanr
 
 import esci_mlops
 from esci_mlops.core.designs import FOUR_WAY, NONE
+from esci_mlops.core.queries import query_hashes
 from esci_mlops.training.losses import margin_loss
 from esci_mlops.training.teaching import agreement, consensus, on_an_open_scale
 from tests.support.app import command_line, write_plan
@@ -99,6 +101,37 @@ def test_a_student_learns_from_labels_and_from_the_mean_of_its_teachers(app, enc
     quality = training.systems.set_index("system")["ndcg_at_10"]
     assert quality["trained"] == pytest.approx(quality["teacher"], abs=0.01)
     assert quality["trained"] > quality["production"]
+
+
+def test_without_labels_a_part_of_the_traffic_is_kept_for_people_to_judge(app, encoder):
+    first_stage(shop(queries=range(120)))
+    truth = pd.read_csv("shop.csv")
+    traffic = pd.DataFrame({"query": truth["query"].unique(), "searches": 10})
+    recipe = write_recipe(encoder, hyperparameters={"epochs": 1})
+    options = {"recipe": recipe, "first_stage": "results.csv", "teacher": {"knowing": knowing}}
+    training = esci_mlops.train(traffic=traffic, **options)
+    assert training.evidence.empty
+    agreed = training.systems.set_index("system")["teacher_agreement"]
+    assert agreed["trained"] > 0.8 > agreed["production"]
+    assert "validation_teacher_agreement" in app.launch("train").data.metrics
+    assert not [name for name in training.metrics if "ndcg" in name]
+
+    def unseen(uri):
+        return set(
+            traffic["query"][~query_hashes(traffic["query"]).isin(provenance(uri).seen_queries)]
+        )
+
+    # A later student, of another part of the traffic, leaves the same queries alone.
+    esci_mlops.train(traffic=traffic[::3], name="later", **options)
+    assert len(unseen(STUDENT) - unseen("models:/later/1")) <= 1 < 30 <= len(unseen(STUDENT))
+
+    judge = shlex.split(app.fails("promote").partition("esci-mlops judge")[2])
+    app("judge", *judge)
+    sheet = pd.read_csv("sheet.csv").drop(columns="label")
+    assert set(sheet["query"]) <= unseen(STUDENT)
+    sheet.merge(truth[["query", "product_id", "label"]]).to_csv("sheet.csv", index=False)
+    app("promote", "--labels=sheet.csv")
+    assert aliases(app) == {"champion": 1}
 
 
 def test_a_teacher_without_a_preference_is_refused(app, encoder):
