@@ -3,10 +3,13 @@ import pytest
 
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.queries import normalised
+from esci_mlops.store import Store
 from esci_mlops.training import load_recipe
 from esci_mlops.training.splits import load_for_training
 from esci_mlops.training.splitting import split
-from tests.support.training import shop
+from esci_mlops.workflows._training_data import training_collection
+from esci_mlops.workflows.plans import load_plan
+from tests.support.training import first_stage, shop
 
 
 def splits_of(data, seen=frozenset(), recipe="default", **options):
@@ -34,6 +37,28 @@ def test_no_test_query_is_one_that_the_base_saw():
     later = splits_of(shop(queries=range(60)), earlier)
     assert earlier <= later.seen
     assert later["test"]["query"].nunique() == 9
+
+
+def test_a_teacher_leaves_the_same_queries_alone_whichever_others_there_are():
+    everyone = splits_of(shop(queries=range(400)), teacher="jev")
+    reserved = set(everyone["test"]["query"])
+    assert len(reserved) == pytest.approx(60, abs=15)
+    # Even if they are nearly all that a later training has.
+    numbers = [int(query.split()[1]) for query in sorted(reserved)]
+    later = splits_of(shop(queries={*numbers, *range(400, 420)}), teacher="jev")
+    assert len(reserved & set(later["test"]["query"])) > 0.8 * len(reserved)
+
+
+def test_labels_too_few_to_split_are_all_kept_for_the_test():
+    first_stage(shop())
+    traffic = pd.read_csv("shop.csv")[["query"]].drop_duplicates().assign(searches=1)
+    options = {"data": shop("few.csv", range(2)), "traffic": traffic, "traffic_queries": 40}
+    recipe = load_recipe("cpu", options | {"teacher": "jev"})
+    plan = load_plan(None, {"first_stage": "results.csv"})
+    splits = split(training_collection(recipe, plan, Store(), send=True), recipe)
+    assert not (splits.labelled or splits.classes)
+    assert splits["test"]["gain"].count() == 16
+    assert len(splits.pairs) == 320
 
 
 def test_a_files_own_test_split_is_not_trained_on():

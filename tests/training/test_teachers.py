@@ -116,19 +116,10 @@ def test_without_labels_a_part_of_the_traffic_is_kept_for_people_to_judge(app, e
     assert "validation_teacher_agreement" in app.launch("train").data.metrics
     assert not [name for name in training.metrics if "ndcg" in name]
 
-    def unseen(uri):
-        return set(
-            traffic["query"][~query_hashes(traffic["query"]).isin(provenance(uri).seen_queries)]
-        )
-
-    # A later student, of another part of the traffic, leaves the same queries alone.
-    esci_mlops.train(traffic=traffic[::3], name="later", **options)
-    assert len(unseen(STUDENT) - unseen("models:/later/1")) <= 1 < 30 <= len(unseen(STUDENT))
-
     judge = shlex.split(app.fails("promote").partition("esci-mlops judge")[2])
     app("judge", *judge)
     sheet = pd.read_csv("sheet.csv").drop(columns="label")
-    assert set(sheet["query"]) <= unseen(STUDENT)
+    assert not query_hashes(sheet["query"]).isin(provenance(STUDENT).seen_queries).any()
     sheet.merge(truth[["query", "product_id", "label"]]).to_csv("sheet.csv", index=False)
     app("promote", "--labels=sheet.csv")
     assert aliases(app) == {"champion": 1}
