@@ -56,7 +56,7 @@ def test_labels_too_few_to_split_are_all_kept_for_the_test():
     recipe = load_recipe("cpu", options | {"teacher": "jev"})
     plan = load_plan(None, {"first_stage": "results.csv"})
     splits = split(training_collection(recipe, plan, Store(), send=True), recipe)
-    assert not (splits.labelled or splits.classes)
+    assert (splits.labelled, splits.classes) == (False, {})
     assert splits["test"]["gain"].count() == 16
     assert len(splits.pairs) == 320
 
