@@ -50,9 +50,12 @@ def _shown_against(decision: Decision) -> tuple[MeasuredRun | None, list[Measure
     """The system to beat, and the few that are worth reading against it query by query."""
     comparison = decision.comparison
     real = [
-        run for run in dict.fromkeys([decision.featured, *comparison.runs]) if not run.is_chance
+        run
+        for run in dict.fromkeys([decision.featured, *comparison.contenders, *comparison.runs])
+        if not run.is_chance
     ]
-    base = next((run for run in [*comparison.references, *real[1:]] if not run.is_chance), None)
+    bases = [decision.incumbent, *comparison.references, *real[1:]]
+    base = next((run for run in bases if run in real), None)
     return base, [run for run in real if run is not base][:_SYSTEMS_SHOWN]
 
 

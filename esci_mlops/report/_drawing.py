@@ -35,6 +35,7 @@ class Drawing:
 
     def text(self, x: float, y: float, text: str, anchor: str = "start", **style: Any) -> None:
         """`y` is the middle of the line."""
+        style |= {"stroke": "white", "stroke_width": 3, "paint_order": "stroke"}  # Over any line.
         self.add("text", x=x, y=y + TYPE_SIZE / 3, text_anchor=anchor, **style).text = text
 
     def line(self, x1: float, y1: float, x2: float, y2: float, colour: str, **style: Any) -> None:

@@ -44,6 +44,7 @@ def explorer(standings: Standings) -> dict[str, Any] | None:
     ways = [comparison.views[name].way for name in standings.subsets]
     gains, at = gauge.collection.judgements.gains, products["at"].to_numpy()
     return {
+        "locale": gauge.locale,
         "place": place(gauge.locale),
         "language": "" if gauge.locale == NO_LOCALE else language_of(gauge.locale),
         "total": comparison.query_count,

@@ -22,8 +22,8 @@ def figures(locales: Sequence[Standings]) -> dict[str, Figure]:
     """By name. One whose runs are absent is left out."""
     main, *others = locales
     drawn = {
-        "figure_1_ranking": _ranking([main], "Ranking quality"),
-        "figure_2_other_locales": _ranking(others, "Ranking quality in the other locales"),
+        "figure_1_ranking": _ranking([main], "How the systems rank"),
+        "figure_2_other_locales": _ranking(others, "In the other locales"),
         "figure_3_labels": _labels(main),
         "figure_4_frontier": against_cost(main),
         "figure_5_latency": against_latency(main),

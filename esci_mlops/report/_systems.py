@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from esci_mlops.comparison import ALL, PEAK_OVER_MEAN, SKIPPING, Comparison, MeasuredRun
-from esci_mlops.core.runs import PREVIOUS
+from esci_mlops.core.runs import FIRST_STAGE, PREVIOUS
 from esci_mlops.core.tokens import language_of
 from esci_mlops.report._amounts import figure, milliseconds, money, queries, share, signed
 from esci_mlops.report._standings import Standings
@@ -32,7 +32,9 @@ def systems(standings: Standings) -> Table:
         )
     rows = [
         {
-            "System": named(run)._replace(detail="" if run.model == run.name else run.model),
+            "System": named(run)._replace(
+                detail="" if run.model in (run.name, FIRST_STAGE) else run.model
+            ),
             "Standing": _standing(standings, run),
             **({} if run in standings.apart else _quality(standings, run)),
             **_running(standings, run),
@@ -100,7 +102,7 @@ def _quality(standings: Standings, run: MeasuredRun) -> dict[str, Cell]:
 def _running(standings: Standings, run: MeasuredRun) -> dict[str, Cell]:
     decision = standings.decision
     if run is decision.incumbent:
-        return dict.fromkeys(["p95 latency", "A month"], Cell("as today", tone="muted"))
+        return dict.fromkeys(["p95 latency", "Monthly cost"], Cell("as today", tone="muted"))
     if run.is_chance:
         return {}
     median = run.record.metrics.get("latency_p50_ms", math.nan)
@@ -108,7 +110,7 @@ def _running(standings: Standings, run: MeasuredRun) -> dict[str, Cell]:
     throttled = "over its rate limit" if decision.limits.outruns_rate_limit(run.record) else ""
     cells = {
         "p95 latency": Cell(milliseconds(run.latency_ms), detail=typical),
-        "A month": Cell(money(standings.usd_per_month(run)), throttled),
+        "Monthly cost": Cell(money(standings.usd_per_month(run)), throttled),
     }
     if not decision.limits.searches_per_month:
         cells["Per million queries"] = Cell(money(run.cost * 1000))

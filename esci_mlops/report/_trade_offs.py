@@ -72,7 +72,7 @@ class _Plot:
         ends = [self._power(one) for one in [*price.of.values(), price.limit] if one is not None]
         self._x = Scale([math.floor(min(ends)), math.ceil(max(ends))], _LEFT, self._right, 1)
         heights = [quality.of(run, name) for run in price.of for name in standings.subsets]
-        self._y = Scale([*heights, *[0.0] * quality.is_gain], _BOTTOM, _TOP, 0.03)
+        self._y = Scale([*heights, *[0.0] * quality.is_gain], _BOTTOM - 6, _TOP + 6, 0.03)
         self._points = {
             run: (self._x(self._power(paid)), self._y(quality.of(run)))
             for run, paid in price.of.items()
@@ -93,6 +93,9 @@ class _Plot:
         for one in dict.fromkeys(named):
             if one in self._points and one is not None:
                 self._name(one)
+        if quality.is_gain and (anchor := self._standings.anchor) not in self._points:
+            name = look.shortened(anchor.name, self._right / 2)
+            self._label(name, (self._right, self._y(0)), fill=look.MUTED)
         return self._drawing.svg()
 
     def _power(self, paid: float) -> float:
@@ -115,6 +118,7 @@ class _Plot:
         drawing.text((_LEFT + right) / 2, _BOTTOM + 31, unit, "middle", fill=look.MUTED)
         if quality.is_gain:
             drawing.line(_LEFT, self._y(0), right, self._y(0), look.INK, stroke_dasharray="4 3")
+            self._taken.append((_LEFT, self._y(0) - 1, right, self._y(0) + 1))
         if self._price.limit is not None:
             x = self._x(self._power(self._price.limit))
             drawing.line(x, _TOP, x, _BOTTOM, look.LIMIT, stroke_dasharray="4 3")

@@ -8,6 +8,7 @@ const control = (name) => root.querySelector(`[name=${name}]`);
 const folded = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase();
 const signed = (value) => (value > NOISE ? "+" : "") + value.toFixed(3).replace("-0.000", "0.000");
 const count = (number) => Math.round(number).toLocaleString("en");
+const either = (texts) => [...new Set(texts)].join(" or ");
 let locale, orders, shown;
 
 function element(tag, properties, ...children) {
@@ -30,7 +31,7 @@ function ranking(system, query) {
       element("span", {className: `label ${look}`}, label || "unjudged"),
       element("span", {lang: locale.language, dir: "auto"}, title));
   });
-  const scores = system.values.map((way) => way[query]?.toFixed(3) ?? "not ranked").join(" or ");
+  const scores = either(system.values.map((way) => way[query]?.toFixed(3) ?? "not ranked"));
   return element("div", {},
     element("h4", {}, `${system.name} · ${scores}`),
     products.length ? element("ol", {}, ...products) : "No results.");
@@ -40,9 +41,9 @@ function entry({query, changes}, systems) {
   // Red or green only if every treatment of unjudged results says the same.
   const look = changes.every((one) => one > NOISE) ? "good" : changes.every((one) => one < -NOISE) ? "bad" : "";
   const summary = element("summary", {},
-    element("span", {className: `change ${look}`}, changes.length ? changes.map(signed).join(" or ") : "–"),
+    element("span", {className: `change ${look}`}, either(changes.map(signed)) || "–"),
     element("span", {lang: locale.language, dir: "auto"}, locale.queries[query]));
-  if (locale.traffic) summary.append(element("small", {}, `${count(locale.traffic[query])} in the traffic`));
+  if (locale.traffic) summary.append(element("small", {}, `traffic: ${count(locale.traffic[query])}`));
   const rankings = element("div", {className: "pair"}, ...systems.map((one) => ranking(one, query)));
   return element("details", {className: "query"}, summary, rankings);
 }
