@@ -19,6 +19,7 @@ from esci_mlops.metrics import paired_tests, weighted_mean, wins_and_losses
 _SYSTEMS_SHOWN = 3
 _QUERIES_SHOWN = 5
 _RESULTS_SHOWN = 10
+_MOST_RESULTS = 30
 _SLICES = 20
 
 
@@ -42,8 +43,12 @@ def every_query(comparison: LocaleComparison) -> list[Row]:
 def top_results(run: MeasuredRun, query_ids: pd.Series) -> pd.DataFrame:
     """The first results of some queries as they would be served, with their `rank`."""
     predictions = run.predictions.filter([*ID_COLUMNS, "score", "place"])
-    ranked = in_served_order(predictions[predictions["query_id"].isin(query_ids)])
-    return ranked[ranked["rank"] <= max(_RESULTS_SHOWN, min(run.gauge.measure.cutoff or 0, 30))]
+    codes, known = pd.factorize(predictions["query_id"])  # Several times faster than `isin`.
+    wanted = pd.Index(query_ids).get_indexer(known) >= 0
+    ranked = in_served_order(predictions[wanted[codes]])
+    return ranked[
+        ranked["rank"] <= max(_RESULTS_SHOWN, min(run.gauge.measure.cutoff or 0, _MOST_RESULTS))
+    ]
 
 
 def _shown_against(decision: Decision) -> tuple[MeasuredRun | None, list[MeasuredRun]]:

@@ -41,9 +41,11 @@ class Drawing:
     def line(self, x1: float, y1: float, x2: float, y2: float, colour: str, **style: Any) -> None:
         self.add("line", x1=x1, y1=y1, x2=x2, y2=y2, stroke=colour, **style)
 
-    def dot(self, x: float, y: float, colour: str, title: str, hollow: bool = False) -> None:
-        fill = "white" if hollow else colour
-        dot = self.add("circle", cx=x, cy=y, r=4.5, fill=fill, stroke=colour, stroke_width=1.5)
+    def dot(
+        self, x: float, y: float, colour: str, title: str, hollow: bool = False, small: bool = False
+    ) -> None:
+        fill, radius = "white" if hollow else colour, 2.5 if small else 4.5
+        dot = self.add("circle", cx=x, cy=y, r=radius, fill=fill, stroke=colour, stroke_width=1.5)
         SubElement(dot, "title").text = _printable(title)
 
     def svg(self) -> str:

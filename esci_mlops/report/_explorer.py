@@ -1,6 +1,7 @@
 """What the page's script needs to set any two systems side by side, query by query."""
 
 import math
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,10 @@ from esci_mlops.report._amounts import place
 from esci_mlops.report._standings import Standings
 
 MOST_QUERIES = 1000  # Of a locale. With the paper's 27 systems, the page then takes about 3 MB.
-_PAIR = ["query_id", "product_id"]
 
 
 def explorer(standings: Standings) -> dict[str, Any] | None:
-    """A query lists its products, and a ranking is their positions in that list."""
+    """None if the locale has no two systems that compare."""
     comparison, gauge = standings.comparison, standings.comparison.gauge
     featured, anchor = standings.decision.featured, standings.anchor
     runs = [run for run in standings.runs if not run.is_chance]
@@ -27,22 +27,9 @@ def explorer(standings: Standings) -> dict[str, Any] | None:
     ours = next(run for run in [featured, *runs] if run in runs and run is not theirs)
     kept = _largest_movers(standings, ours, theirs)
     queries = gauge.queries.iloc[kept]
-    ids = pd.Index(queries["query_id"])
-    tops = [top_results(run, queries["query_id"]) for run in runs]
-    products = pd.concat(top[_PAIR] for top in tops).drop_duplicates(ignore_index=True)
-    products["at"] = products.groupby("query_id").cumcount()
-    titles = gauge.collection.titles_of(products.assign(locale=gauge.locale))
-    labels = looked_up(gauge.judged.pairs["label"], rows_in(gauge.judged.pairs, products))
-    described = zip(products["product_id"].tolist(), titles, labels.tolist(), strict=True)
-
-    def by_query(table: pd.DataFrame, values: Any) -> list[list[Any]]:
-        lists: list[list[Any]] = [[] for _ in ids]
-        for query, value in zip(ids.get_indexer(table["query_id"]).tolist(), values, strict=True):
-            lists[query].append(value)
-        return lists
-
+    products, rankings = _ranked(standings, runs, queries["query_id"])
     ways = [comparison.views[name].way for name in standings.subsets]
-    gains, at = gauge.collection.judgements.gains, products["at"].to_numpy()
+    gains = gauge.collection.judgements.gains
     return {
         "locale": gauge.locale,
         "place": place(gauge.locale),
@@ -52,16 +39,40 @@ def explorer(standings: Standings) -> dict[str, Any] | None:
         "worth": [[label, gain / max(gains.values())] for label, gain in gains.items()],
         "queries": queries["query"].where(queries["query"] != "", queries["query_id"]).tolist(),
         "traffic": None if gauge.weights is None else gauge.weights[kept].tolist(),
-        "products": by_query(products, ([title or id_, label] for id_, title, label in described)),
+        "products": products,
         "systems": [
             {
                 "name": run.name,
                 "values": [_rounded(run.values(way=way)[kept]) for way in ways],
-                "rankings": by_query(top, at[rows_in(products, top)].tolist()),
+                "rankings": ranking,
             }
-            for run, top in zip(runs, tops, strict=True)
+            for run, ranking in zip(runs, rankings, strict=True)
         ],
     }
+
+
+def _ranked(standings: Standings, runs: list[MeasuredRun], ids: pd.Series) -> tuple[Any, Any]:
+    """Each query's products as title and label; and for each run and query, the positions in that
+    list of its first results, with -1 for none."""
+    gauge = standings.comparison.gauge
+    tops = [top_results(run, ids)[["query_id", "product_id", "rank"]] for run in runs]
+    results = pd.concat(tops, ignore_index=True)
+    codes, met = pd.factorize(results["query_id"])
+    query, product = pd.Index(ids).get_indexer(met)[codes], pd.factorize(results["product_id"])[0]
+    _, first, pair = np.unique(query * len(results) + product, True, True)
+    starts = np.searchsorted(query[first], np.arange(len(ids) + 1))
+    rank = results["rank"].to_numpy(int)
+    rankings = np.full((len(runs), len(ids), rank.max(initial=0)), -1)
+    system = np.repeat(np.arange(len(runs)), list(map(len, tops)))
+    rankings[system, query, rank - 1] = pair - starts[query]
+
+    pairs = results.iloc[first].assign(locale=gauge.locale)
+    labels = looked_up(gauge.judged.pairs["label"], rows_in(gauge.judged.pairs, pairs)).tolist()
+    about = zip(
+        gauge.collection.titles_of(pairs), pairs["product_id"].tolist(), labels, strict=True
+    )
+    products = [(title or product_id, label) for title, product_id, label in about]
+    return [products[start:end] for start, end in pairwise(starts)], rankings.tolist()
 
 
 def _largest_movers(standings: Standings, ours: MeasuredRun, theirs: MeasuredRun) -> Any:

@@ -46,7 +46,7 @@ def _ranking(locales: Sequence[Standings], title: str) -> Figure | None:
 
 def _panels(panels: dict[Standings, Quality], width: int) -> str:
     # On a phone a name stands above its bar.
-    row = _ROW + 14 * (width == look.NARROW)
+    row = _ROW + 16 * (width == look.NARROW)
     rows = {one: row + 10 * len(one.subsets[1:]) for one in panels}
     heights = [_ABOVE + rows[one] * len(its.runs) + _BELOW for one, its in panels.items()]
     drawing = Drawing(width, sum(heights))
@@ -81,6 +81,8 @@ def _intervals(
         y, colour = top + row * index + _ROW / 2, quality.colour(run)
         chosen = run is standings.decision.choice
         style = {"fill": look.CHOSEN, "font_weight": "bold"} if chosen else {}
+        if narrow and index:
+            drawing.line(0, y - _ROW / 2 + 1, width, y - _ROW / 2 + 1, look.RULE)
         middle = y if narrow else y + 5 * len(subsets[1:])
         drawing.text(0, middle, name, **style)
         drawing.text(width - 1, middle, values[run], "end", **style)

@@ -55,6 +55,8 @@ def _figure(standings: Standings, price: Price) -> Figure | None:
     if not priced:
         return None
     caption = f"Up and to the left is better. {quality.key}"
+    if SKIPPING not in standings.subsets and len(priced) > 1:
+        caption += " The line joins the systems that no other beats on both."
     if unknown := [run for run in rivals if run not in priced]:
         caption += f" Of unknown {price.name}, and not drawn: {listed(unknown)}."
     price = price._replace(of=priced)
@@ -82,12 +84,13 @@ class _Plot:
     def svg(self) -> str:
         self._axes()
         frontier, quality, decision = self._frontier(), self._quality, self._standings.decision
-        for run, (x, y) in sorted(self._points.items(), key=lambda one: one[0] is decision.choice):
+        for run in sorted(self._points, key=lambda run: (run is decision.choice, run in frontier)):
+            x, y = self._points[run]
             if SKIPPING in self._standings.subsets:
                 ring = self._y(quality.of(run, SKIPPING))
                 self._drawing.line(x, y, x, ring, quality.colour(run))
                 self._dot(x, ring, run, hollow=True)
-            self._dot(x, y, run)
+            self._dot(x, y, run, small=bool(frontier) and run not in [*frontier, decision.choice])
         named = [decision.choice, *frontier[::-1], *self._standings.comparison.references]
         named += self._points if len(self._points) <= _ALL_NAMED_UP_TO or not frontier else []
         for one in dict.fromkeys(named):
@@ -135,16 +138,18 @@ class _Plot:
             self._drawing.line(*one, *other, look.PLAIN, stroke_opacity=0.35)
         return frontier
 
-    def _dot(self, x: float, y: float, run: MeasuredRun, hollow: bool = False) -> None:
-        self._drawing.dot(x, y, self._quality.colour(run), run.name, hollow)
+    def _dot(self, x: float, y: float, run: MeasuredRun, **shape: bool) -> None:
+        self._drawing.dot(x, y, self._quality.colour(run), run.name, **shape)
         self._taken.append((x - 5, y - 5, x + 5, y + 5))
 
     def _name(self, run: MeasuredRun) -> None:
         chosen = run is self._standings.decision.choice
         style = {"fill": look.CHOSEN, "font_weight": "bold"} if chosen else {}
-        self._label(look.shortened(run.name, self._right / 2 - 30), self._points[run], **style)
+        for room in (self._right, self._right / 2, self._right / 3):
+            if self._label(look.shortened(run.name, room), self._points[run], **style):
+                return
 
-    def _label(self, text: str, point: Point, **style: str) -> None:
+    def _label(self, text: str, point: Point, **style: str) -> bool:
         """In the nearest free place. One with no room is left out: its dot still has a tooltip."""
         (x, y), width = point, look.text_width(text) * (1.1 if "font_weight" in style else 1)
         for down, across in _OFFSETS:
@@ -158,7 +163,8 @@ class _Plot:
                 self._drawing.text(
                     x + across, y + down, text, "end" if across < 0 else "start", **style
                 )
-                return
+                return True
+        return False
 
 
 def _meet(one: Box, other: Box) -> bool:

@@ -1,7 +1,6 @@
 """The report as a reader meets it: in a browser, from a file and inside MLflow."""
 
 import re
-from itertools import combinations
 from pathlib import Path
 
 import pandas as pd
@@ -9,35 +8,8 @@ import pytest
 
 from esci_mlops.store import Store
 from tests.support.app import ROOT, command_line, write_plan
-from tests.support.browser import mlflow_ui
+from tests.support.browser import mlflow_ui, opened, rows_of
 from tests.support.paper_shape import judged_file, log_experiment
-
-TEXT_BOXES = """svg => [svg, ...svg.querySelectorAll("text")].map(element => {
-    const {left, right, top, bottom} = element.getBoundingClientRect();
-    return {left, right, top: top + 2, bottom: bottom - 2, text: element.textContent};
-})"""
-
-
-def opened(page, width=900):
-    """Open the report, which must fetch nothing, and fit a narrow window with its text legible."""
-    requests = []
-    page.on("request", lambda request: requests.append(request.url))
-    page.set_viewport_size({"width": width, "height": 900})
-    page.goto(Path("out/report.html").absolute().as_uri())
-    page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
-    assert len(requests) == 1
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
-    for figure in page.locator("figure svg").all():
-        frame, *texts = figure.evaluate(TEXT_BOXES)
-        for box in texts:
-            assert frame["left"] <= box["left"] <= box["right"] <= frame["right"], box["text"]
-        for one, other in combinations(texts, 2):
-            across = min(one["right"], other["right"]) - max(one["left"], other["left"])
-            down = min(one["bottom"], other["bottom"]) - max(one["top"], other["top"])
-            assert min(across, down) <= 0, (one["text"], other["text"])
-    text = page.locator("main").inner_text()
-    assert not re.search(r"\b(nan|None|inf)\b", text)
-    return text
 
 
 def test_an_experiment_of_the_papers_shape_gives_every_table_and_figure(app, page):
@@ -66,9 +38,13 @@ def test_an_experiment_of_the_papers_shape_gives_every_table_and_figure(app, pag
 
     text = opened(page)
     assert page.locator("h1").inner_text() == "Use decider-api (yes-no)."
-    assert page.locator("figure svg").count() == 4
-    assert page.locator("#table_2_ranking tbody tr").count() == 27
-    assert "decider-api (yes-no)" in page.locator("#figure_4_frontier svg").text_content()
+    assert page.locator("figure").count() == 5
+    assert len(rows_of(page, ".scores")) == 27
+    assert rows_of(page, ".systems")["modernbert (four-way)"]["p95 latency"] == "unknown"
+    for figure in ("#figure_4_frontier", "#figure_5_latency", "#figure_1_ranking"):
+        for drawing in page.locator(f"{figure} svg").all():
+            assert "decider-api (yes-no)" in drawing.locator("text").all_text_contents()
+    assert "modernbert was not scored here" in text
     assert "version unverified, answered 2026-10-10 to 2026-10-12" in text
     for number in numbered:
         assert f"Table {number.upper()}" in text
@@ -80,12 +56,14 @@ def test_an_experiment_of_the_papers_shape_gives_every_table_and_figure(app, pag
         page.get_by_text("report.html").first.click()
         preview = page.frame_locator("iframe")
         assert preview.locator("h1").inner_text() == "Use decider-api (yes-no)."
-        assert preview.locator("#figure_4_frontier svg").bounding_box()["height"] > 200
+        assert preview.locator("#figure_4_frontier svg:visible").bounding_box()["height"] > 200
+        preview.get_by_label("Find").fill("299")
+        assert preview.locator(".query").count() == 1
 
 
 def test_users_text_stays_text(app, page):
     markup = "<img src=x onerror=alert(1)></svg>{{ 7 * 7 }}"
-    queries = ["=1+1 水筒 <script>{{ 7 * 7 }}</script>", "@革の財布 $x^$"]
+    queries = ["=1+1 水筒 </script><script>{{ 7 * 7 }}<!--", "@革の財布 $x^$"]
     rows = [
         (query, product, label, title, markup)
         for query in queries
@@ -106,7 +84,7 @@ def test_users_text_stays_text(app, page):
     assert page.locator("main img, main script").count() == 0
     for written in (*queries, *names, "ステンレス水筒", "By <i>team"):
         assert written in text
-    assert names[0] in page.locator("#figure_1_ranking svg").text_content()
+    assert names[0] in page.locator("#figure_1_ranking .wide").text_content()
     assert page.get_by_text(queries[1]).get_attribute("lang") == "ja"
     for path in Path("out").rglob("*.csv"):
         cells = pd.read_csv(path).select_dtypes(exclude=["number", "bool"]).stack().dropna()
@@ -119,6 +97,8 @@ def test_the_guides_commands_work_on_the_demo(app, page):
         for command in block.splitlines():
             app(*command.split()[1:])
     Path("results").rename("out")
-    assert "Best bet: bm25" in opened(page)
+    text = opened(page)
+    assert "Best bet: bm25" in text
+    assert "paper" not in text
     for path in Path("out").rglob("*.csv"):
         assert f"`{path.relative_to('out').as_posix()}`" in guide

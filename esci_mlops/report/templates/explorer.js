@@ -24,7 +24,7 @@ function offer(name, texts, chosen) {
 
 function ranking(system, query) {
   const worth = new Map(locale.worth);
-  const products = system.rankings[query].map((index) => {
+  const products = system.rankings[query].filter((index) => index >= 0).map((index) => {
     const [title, label] = locale.products[query][index];
     const look = !label ? "unjudged" : worth.get(label) === 1 ? "top" : worth.get(label) ? "some" : "none";
     return element("li", {},
