@@ -23,12 +23,13 @@ def _headers(text: Any) -> Any:
     return split_assignments(text)
 
 
-def _encoding(name: str) -> str:
-    try:
-        "a".encode(name)
-    except LookupError:
-        raise ValueError("give an encoding such as cp1252, utf-16 or cp932") from None
-    return name
+def _encodings(given: str | dict[str, str] | None) -> str | dict[str, str] | None:
+    for name in given.values() if isinstance(given, dict) else filter(None, [given]):
+        try:
+            "a".encode(name)
+        except LookupError:
+            raise ValueError(f"{name!r} is not an encoding such as cp1252 or utf-16") from None
+    return given
 
 
 Gains = Annotated[str | dict[str, float] | None, BeforeValidator(split_assignments)]
@@ -37,10 +38,7 @@ SampleSize = Annotated[
 ]
 Headers = Annotated[dict[str, str], BeforeValidator(_headers)]
 Encodings = Annotated[
-    Annotated[str, AfterValidator(_encoding)]
-    | dict[str, Annotated[str, AfterValidator(_encoding)]]
-    | None,
-    BeforeValidator(split_assignments),
+    str | dict[str, str] | None, BeforeValidator(split_assignments), AfterValidator(_encodings)
 ]
 MergeRule = Literal["mean", "majority", "lowest", "highest", "quepid"]
 

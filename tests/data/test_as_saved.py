@@ -50,6 +50,8 @@ def test_another_encoding_gets_its_line_and_an_option_that_works(encoding, line)
     with pytest.raises(UserError, match=f"line {line} is not UTF-8.*`encoding=judged.csv=cp1252`"):
         load("judged.csv")
     assert fingerprints(load("judged.csv", encoding=encoding)) == expected
+    with pytest.raises(ValueError, match="'ansi-x' is not an encoding"):
+        load("judged.csv", encoding="judged.csv=ansi-x")
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from esci_mlops.data.cleaning.labels import grade
 from esci_mlops.data.cleaning.sampling import sample_queries
 from esci_mlops.data.cleaning.steps import judged_pairs
 from esci_mlops.data.formats.cells import Cells
-from esci_mlops.data.formats.files import as_text
+from esci_mlops.data.formats.columnar import as_text
 from esci_mlops.data.formats.tables import Table, standard_table
 from esci_mlops.data.spec import DataSpec
 

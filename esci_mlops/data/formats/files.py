@@ -6,7 +6,6 @@ from pathlib import Path
 
 from esci_mlops.core.errors import UserError
 from esci_mlops.data.formats.cells import Cells
-from esci_mlops.data.formats.columnar import as_text as as_text
 from esci_mlops.data.formats.columnar import read_frame, read_parquet
 from esci_mlops.data.formats.json_files import read_json, read_json_lines
 from esci_mlops.data.formats.layouts import SHEET_LAYOUTS
