@@ -13,6 +13,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+from pyarrow.csv import CSVWriter
+from pyarrow.parquet import ParquetFile
 
 from benchmarks._timing import REAL_DATA
 from benchmarks.bm25_scoring import timed, write_pairs
@@ -32,15 +34,23 @@ def write_judgements(catalogue: Path, queries: int, path: Path) -> None:
 def main(folder: Path, products: int, queries: int) -> None:
     write_pairs(Path(REAL_DATA), products, folder / "catalog.parquet")
     write_judgements(folder / "catalog.parquet", queries, folder / "judged.csv")
+    source = ParquetFile(folder / "catalog.parquet")
+    with CSVWriter(folder / "catalog.csv", source.schema_arrow) as writer:
+        for batch in source.iter_batches(10_000):
+            writer.write(batch)
     score = ["-m", "esci_mlops", "score", "--systems=random"]
     timed(folder, *score)  # Creates the store.
-    timing = timed(
-        folder, *score, "--data=judged.csv", "--catalog=catalog.parquet", "--first-stage=bm25"
-    )
+    rows = []
+    for name, file in {"Parquet": "catalog.parquet", "CSV": "catalog.csv"}.items():
+        timing = timed(
+            folder, *score, "--data=judged.csv", f"--catalog={file}", "--first-stage=bm25"
+        )
+        size = (folder / file).stat().st_size / 1e9
+        rows.append([name, *(f"{value:.1f}" for value in (size, *timing))])
     show_table(
         f"BM25 for {queries:,} queries over {products:,} products",
-        ["Seconds", "CPU-seconds", "Peak GB"],
-        [[f"{value:.1f}" for value in timing]],
+        ["Catalogue", "GB", "Seconds", "CPU-seconds", "Peak GB"],
+        rows,
     )
 
 

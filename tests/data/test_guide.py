@@ -5,6 +5,7 @@ import re
 import shutil
 from pathlib import Path
 
+import openpyxl
 import pandas as pd
 
 from esci_mlops._plumbing.environment import bundled
@@ -53,6 +54,18 @@ def test_from_a_quepid_export_to_a_recommendation(app, tiny_ranker):
     assert set(tests["reference"]) == {"production"}
     assert tests["system"].nunique() == 3
     assert answer() == (None, "none")
+
+    ask, compare_again = commands_of("own-data.md", "4. Judge what is missing")
+    app(*ask)
+    book = openpyxl.load_workbook("to-judge.xlsx")
+    known = labels.set_index(["query", "product_id"])["label"]
+    header, *rows = book.active.rows
+    for row in rows:
+        cells = dict(zip((cell.value for cell in header), row, strict=True))
+        cells["label"].value = int(known[cells["query"].value, cells["product_id"].value])
+    book.save("to-judge.xlsx")
+    app(*compare_again)
+    assert answer()[0] == "bm25"
 
 
 def test_the_engines_in_the_guides_are_valid_plans():
