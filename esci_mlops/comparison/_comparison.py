@@ -10,6 +10,7 @@ from pydantic import Field
 
 from esci_mlops.comparison._decision import Decision
 from esci_mlops.comparison._families import find, reference_names
+from esci_mlops.comparison._like_with_like import made_comparable
 from esci_mlops.comparison._limits import Limits
 from esci_mlops.comparison._locale import ALL, SKIPPING, LocaleComparison, Row
 from esci_mlops.comparison._measured import MeasuredRun
@@ -115,6 +116,15 @@ def compare_runs(
         for name in references
         if find(name, records) is None
     ]
+    main = [run for run in runs if run.key.condition == MAIN]
+    comparable = {
+        run.key: run
+        for locale in dict.fromkeys(run.key.locale for run in main)
+        for run in made_comparable(
+            [r for r in main if r.key.locale == locale], references, left_out
+        )
+    }
+    runs = [comparable.get(run.key, run) for run in runs]
     gauges = gauges_for(collection, yardstick, runs, first_look)
     if estimating := next((gauge for gauge in gauges.values() if gauge.is_estimate), None):
         yardstick = estimating.yardstick
@@ -126,10 +136,10 @@ def compare_runs(
         list(pool.map(MeasuredRun.per_query, measured))
     locales = []
     for locale, gauge in gauges.items():
-        main = [r for r in measured if (r.run.key.locale, r.run.key.condition) == (locale, MAIN)]
-        if any(run.score >= 0 for run in main):
-            locales.append(LocaleComparison(gauge, main, references, settings.test))
-        elif main:
+        own = [r for r in measured if (r.run.key.locale, r.run.key.condition) == (locale, MAIN)]
+        if any(run.score >= 0 for run in own):
+            locales.append(LocaleComparison(gauge, own, references, settings.test))
+        elif own:
             left_out.append(f"the locale {locale}, where no product counts for {gauge.measure}")
     if not any(locale.tests for locale in locales):
         raise UserError(

@@ -36,13 +36,15 @@ def reference_names(runs: Sequence[RunRecord], chosen: Sequence[str]) -> list[st
 
 def incumbent_of(runs: Sequence[RunRecord], references: Sequence[str]) -> RunRecord | None:
     """What the shop serves today, if one of a locale's runs is that."""
-    given = [run for run in runs if run.is_given and not run.key.system.endswith(PREVIOUS)]
-    retrieved = [run for run in given if not run.ranks_the_pool]
+    current = sorted((r for r in runs if not r.key.system.endswith(PREVIOUS)), key=_order)
+    files = [run for run in current if run.is_from_a_file]
+    retrieved = [run for run in files if not run.ranks_the_pool]
     guesses = [
-        find(PRODUCTION, [run for run in runs if run.first_stage is None]),
-        *(find(name, retrieved) for name in references),
-        *(run for run in retrieved if run.kind != FIRST_STAGE),
-        *retrieved,
+        find(PRODUCTION, [run for run in current if run.first_stage is None]),
+        *(find(name.removesuffix(PREVIOUS), files) for name in references),
+        # Of several rankings, nothing says which is served.
+        retrieved[0] if len(retrieved) == 1 else None,
+        *(run for run in current if run.kind == FIRST_STAGE),
     ]
     return next(filter(None, guesses), None)
 
@@ -52,13 +54,16 @@ def families(runs: Sequence[RunRecord], references: Sequence[str]) -> list[Famil
 
     Args:
         references: Systems, each with `:design` if not its first. If none has a run, the reference
-            is the first stage, else BM25, else the cheapest system. The incumbent always is one.
+            is the incumbent, else BM25, else the cheapest system. The incumbent always is one.
     """
     runs = sorted(runs, key=_order)
     incumbent = incumbent_of(runs, references)
     named = [run for name in references if (run := find(name, runs))]
-    if not named and not (incumbent and any(run.first_stage for run in runs)):
-        named = [_default_reference(runs)]
+    if not named:
+        baseline = next((run for name in _BASELINES if (run := find(name, runs))), None)
+        reranking = any(run.first_stage for run in runs)
+        named = [run for run in (incumbent, None if reranking else baseline) if run]
+    named = named or [min(runs, key=lambda run: run.metrics.get("usd_per_1k_queries", math.inf))]
     chosen = {run.key: run for run in [*named, incumbent] if run}
     return [family for family in _families(runs, list(chosen.values())) if family.comparisons]
 
@@ -84,8 +89,3 @@ def _order(run: RunRecord) -> tuple[str, int]:
 def find(name: str, runs: Sequence[RunRecord]) -> RunRecord | None:
     named = (run for run in runs if name in (run.key.system, f"{run.key.system}:{run.key.design}"))
     return min(named, key=_order, default=None)
-
-
-def _default_reference(runs: Sequence[RunRecord]) -> RunRecord:
-    baseline = next((run for name in _BASELINES if (run := find(name, runs))), None)
-    return baseline or min(runs, key=lambda run: run.metrics.get("usd_per_1k_queries", math.inf))

@@ -54,12 +54,13 @@ class LocaleComparison:
 
     @cached_property
     def query_count(self) -> int:
-        """How many queries the deciding measure counts for some run."""
+        """How many queries the deciding measure counts in some test."""
         return int(self.counted.sum())
 
     @cached_property
     def counted(self) -> Any:
-        return np.any([~np.isnan(run.values()) for run in self.runs], axis=0)
+        measured = np.sum([~np.isnan(run.values()) for run in self.runs], axis=0)
+        return measured >= min(len(self.runs), 2)
 
     @cached_property
     def references(self) -> list[MeasuredRun]:
@@ -69,12 +70,7 @@ class LocaleComparison:
     def contenders(self) -> list[MeasuredRun]:
         """The runs that could be served in each other's place, best first."""
         current = [run for run in self.runs if not run.run.key.system.endswith(PREVIOUS)]
-        return [
-            run
-            for run in current
-            if not run.record.ranks_the_pool
-            or (run is self.incumbent and any(not r.record.ranks_the_pool for r in current))
-        ] or current
+        return [run for run in current if not run.record.ranks_the_pool] or current
 
     @cached_property
     def frontier(self) -> list[MeasuredRun]:

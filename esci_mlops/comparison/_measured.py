@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from esci_mlops.comparison._gauge import Floats, Gauge
+from esci_mlops.comparison._like_with_like import cut_to
 from esci_mlops.core.designs import NONE, ORDINAL, YES_NO
 from esci_mlops.core.measures import MRR, NDCG_AT_10, Measure, Unjudged
-from esci_mlops.core.pairs import rows_in
 from esci_mlops.core.predictions import option_keys, reranked, with_gains
 from esci_mlops.core.records import split_assignments
 from esci_mlops.core.runs import AS_FROZEN, IMPORTED, Run, RunRecord
@@ -191,20 +191,10 @@ class MeasuredRun:
     def beside(self, other: "MeasuredRun") -> "MeasuredRun":
         """This run as it is fairly set against another. One that was handed the judged pool has
         products that the other never saw, so then both are cut to the pairs that both ranked."""
-        pools = [
-            run.record.tags.get("data_sha256") for run in (self, other) if run.record.ranks_the_pool
-        ]
-        if not pools or (len(pools) == 2 and pools[0] == pools[1]):
+        if self.record.ranks_the_pool == other.record.ranks_the_pool:
             return self
-        shared = rows_in(other.predictions, self.predictions) >= 0
-        shared |= other.run.queries.get_indexer(pd.Index(self.predictions["query_id"])) < 0
-        kept, gaps = self.predictions[shared], False
-        if "place" in kept:  # A place that nothing takes would count as an unlisted result.
-            places = kept.groupby("query_id")["place"].rank().astype(int)
-            kept, gaps = kept.assign(place=places), (places != kept["place"]).any()
-        if shared.all() and not gaps:
-            return self
-        return MeasuredRun(replace(self.run, predictions=kept), self.gauge)
+        cut = cut_to(self.run, other.run)
+        return self if cut is self.run else MeasuredRun(cut, self.gauge)
 
 
 def _chooses_a_label(run: Run) -> bool:

@@ -45,7 +45,6 @@ class Reading:
         self._prices, self._margin = prices, margin
         self._real = [run for run in runs if not run.is_chance]
         self.baseline = comparison.incumbent or self._cheapest(self._real or runs) or runs[0]
-        # Runs on pools of different ages are cut to match, so each is taken against one other.
         self._gains = {
             run: comparison.differences(run, self.baseline, way=view.way) for run in runs
         }
@@ -77,13 +76,11 @@ class Reading:
         gauge = comparison.gauge
         if len(runs) < 2 or comparison.query_count < 2 or gauge.model_labelled or self.unproven:
             return dict.fromkeys(runs, Shortfall(UNSETTLED))
-        own = [comparison.paired(run, self.baseline) for run in runs]
-        cut = any(pair != (run, self.baseline) for run, pair in zip(runs, own, strict=True))
-        values = [self._gains[run] if cut else run.values(way=self._view.way) for run in runs]
+        values = [run.values(way=self._view.way) for run in runs]
         weights = None if self._view.weights is None else self._view.weights[comparison.counted]
         table = np.column_stack(values)[comparison.counted]
         bounds = ShortfallBounds(*gauge.for_testing(table, weights))
-        doubt = np.ptp([gauge.doubt(ours.run, theirs.run) for ours, theirs in own])
+        doubt = np.ptp([gauge.doubt(run.run, self.baseline.run) for run in runs])
         at_least, at_most = (bounds.at_least - doubt).clip(0), (bounds.at_most + doubt).clip(max=1)
         outside = (at_least > margin) | np.array(list(map(self._tested_as_behind, runs)))
         words = np.select([at_most <= margin, outside], [WITHIN, OUTSIDE], UNSETTLED)
@@ -121,9 +118,10 @@ class Reading:
 
     def _tested_as_behind(self, run: MeasuredRun) -> bool:
         """So that no system stays in the running beside a table that marks it as clearly worse."""
-        rivals = (one for one in self._comparison.references if one in self._runs)
-        tests = (self._comparison.against(run, one, self._view.name) for one in rivals)
-        return any(test and test["significant"] and test["diff"] < -self._margin for test in tests)
+        against, view = self._comparison.against, self._view.name
+        tests = [(against(run, one, view), -1) for one in self._runs]
+        tests += [(against(one, run, view), 1) for one in self._runs]
+        return any(t and t["significant"] and sign * t["diff"] > self._margin for t, sign in tests)
 
     def _cheapest(self, runs: Sequence[MeasuredRun]) -> MeasuredRun | None:
         costs = np.array([self._prices[run] for run in runs])

@@ -41,6 +41,7 @@ class Collection:
         notes: What was skipped, merged or cut, and what a reader of the results should know.
         account: The routine side of reading: which files, columns and sheets were used.
         not_slices: Why each further column that is no slice is not.
+        is_sample: Only some of the file's queries or products were read.
         sample: Which of the labels were drawn, and with what chances.
     """
 
@@ -53,6 +54,7 @@ class Collection:
     notes: tuple[str, ...] = ()
     account: tuple[str, ...] = ()
     not_slices: dict[str, str] = field(default_factory=dict, repr=False)
+    is_sample: bool = False
     sample: Sample = field(default_factory=Sample, repr=False)
 
     @property

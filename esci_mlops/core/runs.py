@@ -76,6 +76,11 @@ class RunRecord:
         return self.kind in (IMPORTED, FIRST_STAGE)
 
     @property
+    def is_from_a_file(self) -> bool:
+        """It is a user's own import, and not one of the study's."""
+        return self.kind == IMPORTED and "judged_only" in self.params
+
+    @property
     def ranks_the_pool(self) -> bool:
         return bool(self.tags.get("ranks", POOL) == POOL)
 

@@ -39,6 +39,7 @@ def scored_run(
         "command": store.client.get_run(launch.id).data.tags["command"],
         "data": collection.name,
         "gains": collection.judgements.gains_summary,
+        **({"sampled": "true"} if collection.is_sample else {}),
         "mlflow.runColor": colour(number),
     }
     dataset = Dataset(

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from esci_mlops.core.pairs import rows_in
-from esci_mlops.core.predictions import in_served_order, reranked
+from esci_mlops.core.predictions import in_served_order
 from esci_mlops.core.runs import (
     FIRST_STAGE,
     MAIN,
@@ -85,12 +85,16 @@ def _reorders(run: Run, stage: Run) -> bool:
     have."""
     if run.record.launch_id == stage.record.launch_id:
         return True
-    ours, theirs = reranked(run.predictions), in_served_order(stage.predictions)
-    ours = ours[ours["query_id"].isin(stage.queries)]
-    theirs = theirs[
-        theirs["query_id"].isin(run.queries) & (theirs["rank"] <= int(run.record.params["depth"]))
-    ]
-    return len(ours) == len(theirs) and bool((rows_in(ours, theirs) >= 0).all())
+    theirs, depth = stage.predictions, int(run.record.params["depth"])
+    if "place" not in theirs:
+        theirs = in_served_order(theirs).rename(columns={"rank": "place"})
+    ours = run.predictions[run.predictions["query_id"].isin(stage.queries)]
+    theirs = theirs[theirs["query_id"].isin(run.queries)]
+    if len(ours) != len(theirs) or ((rows := rows_in(theirs, ours)) < 0).any():
+        return False
+    # The order within the depth plays no part, since the reranker undoes it.
+    places = ours["place"].to_numpy(), theirs["place"].to_numpy()[rows]
+    return bool((places[0].clip(min=depth) == places[1].clip(min=depth)).all())
 
 
 def _by_first_stage(runs: list[Run]) -> list[Run]:

@@ -86,6 +86,12 @@ class Planner:
                 self.problems += seen_problems(
                     resolved.version, queries[queries["locale"].isin(used)]
                 )
+        results = collection.retrieved
+        if results and not self.runs and not (results.table["place"] <= results.depth).any():
+            self.problems.append(
+                f"{results.first_stage} has no result in its first {results.depth} places. Raise "
+                "`depth=`, or give `rank_gaps=close` if its ranks only give an order."
+            )
         if not self.runs and not self.problems:
             self.problems.append(
                 f"No system runs in {', '.join(known)}. Check `systems` and its `locales`."

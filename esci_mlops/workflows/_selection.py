@@ -1,13 +1,12 @@
 """Which stored runs are compared, and under which judgements."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from esci_mlops._plumbing.store_address import without_password
 from esci_mlops.core.collection import Collection
 from esci_mlops.core.errors import UserError
-from esci_mlops.core.pairs import by_locale
 from esci_mlops.core.runs import PREVIOUS, RELEASED, Run, RunRecord
 from esci_mlops.core.wording import counted
 from esci_mlops.data import DataSpec, read_collection
@@ -43,7 +42,7 @@ def latest_runs(store: Store, spec: DataSpec, references: Sequence[str] = ()) ->
     earlier = {name.partition(PREVIOUS)[0] for name in references if PREVIOUS in name}
     chosen: dict[tuple[object, ...], RunRecord] = {}
     left_out = []
-    for run in records:
+    for run in sorted(records, key=stored.is_another_sample):
         if _slot(run) in chosen and run.key.system in earlier:
             run = run.named(run.key.system + PREVIOUS)
         later = chosen.get(_slot(run))
@@ -59,11 +58,13 @@ def latest_runs(store: Store, spec: DataSpec, references: Sequence[str] = ()) ->
             chosen[_slot(run)] = run
     if not chosen:
         raise UserError(
-            f"No finished run is on {stored.name} as it is read here. Score it first, or give "
+            f"No finished run is on {stored.name} as it is read here: a run must share its "
+            "queries, "
+            "its product ids and most of its titles. Score it first, or give "
             "the `plan=`, or the `catalog=` and other data options, that `score` had."
         )
-    collection, runs = stored.read(list(chosen.values()), spec)
-    runs = _without_trials(runs, collection, left_out)
+    _require_every_locale([run for run in finished if run.key.system in earlier], chosen.values())
+    collection, runs = stored.read(_without_trials(list(chosen.values()), stored, left_out), spec)
     runs = told_apart(runs, left_out)
     return Selection(collection, runs, _summarised(left_out))
 
@@ -96,24 +97,34 @@ def named_runs(store: Store, run_ids: Sequence[str], spec: DataSpec) -> Selectio
 
 
 def _without_trials(
-    runs: list[Run], collection: Collection, left_out: list[tuple[str, RunRecord]]
-) -> list[Run]:
-    """A trial on a few queries would set every other system against those few."""
-    known = by_locale(collection.queries) | collection.judgements.by_locale
-    judged = {name: set(pairs["query_id"].unique()) for name, pairs in known.items()}
-    counts = {run: len(judged.get(run.key.locale, set()).intersection(run.queries)) for run in runs}
+    runs: list[RunRecord], stored: StoredRuns, left_out: list[tuple[str, RunRecord]]
+) -> list[RunRecord]:
+    """A trial on a small sample would set every other system against that sample."""
     kept = []
-    for run, count in counts.items():
-        most = max(n for other, n in counts.items() if other.key[2:] == run.key[2:])
-        excused = run.record.is_given or {"left_out_seen", "model_version"} & {
-            *run.record.tags,
-            *run.record.params,
-        }
-        if count and (excused or 2 * count >= most):
-            kept.append(run)
+    for run in runs:
+        pairs = run.metrics.get("pairs", 0)
+        most = max(other.metrics.get("pairs", 0) for other in runs if other.key[2:] == run.key[2:])
+        if stored.is_another_sample(run) and 2 * pairs < most:
+            left_out.append((f"on a sample of {pairs:,.0f} of the {most:,.0f} pairs", run))
         else:
-            left_out.append((f"on only {count:,} of the {most:,} queries", run.record))
+            kept.append(run)
     return kept
+
+
+def _require_every_locale(history: list[RunRecord], chosen: Iterable[RunRecord]) -> None:
+    """If a ranking has lost a whole locale, an earlier run must not stand in for it."""
+    current = [run for run in chosen if run in history]
+    for run in current:
+        latest = next(one.launch_id for one in current if one.key.system == run.key.system)
+        own = [one for one in history if one.key.system == run.key.system]
+        now, then = (
+            {one.key.locale for one in own if one.launch_id == at} for at in (latest, run.launch_id)
+        )
+        if run.is_given and run.key.locale not in now and now & then:
+            raise UserError(
+                f"The latest {run.key.system} has no results in the locale {run.key.locale}, which "
+                "the one before it had. Check its export, and import it again."
+            )
 
 
 def _summarised(left_out: list[tuple[str, RunRecord]]) -> list[str]:

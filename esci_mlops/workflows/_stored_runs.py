@@ -15,13 +15,16 @@ from esci_mlops.core.pairs import (
     PAIR_KEY,
     QUERY_COLUMNS,
     QUERY_KEY,
+    in_order,
     looked_up,
     rows_in,
     same_queries,
 )
 from esci_mlops.core.predictions import ID_COLUMNS
 from esci_mlops.core.runs import MAIN, Run, RunRecord
+from esci_mlops.core.wording import counted
 from esci_mlops.data import DataSpec, graded
+from esci_mlops.data.sources import InMemory
 from esci_mlops.store import Store, stored_collection, stored_predictions
 
 _READERS = 4  # Fetching and unpacking let other threads run.
@@ -52,6 +55,10 @@ class StoredRuns:
             self._verdicts[locale, digest] = _has_become(then, self._collection, locale)
         return self._verdicts[locale, digest]
 
+    def is_another_sample(self, run: RunRecord) -> bool:
+        digest = self._collection.data_sha256.get(run.key.locale)
+        return "sampled" in run.tags and run.tags["data_sha256"] != digest
+
     def read(self, records: Sequence[RunRecord], spec: DataSpec) -> tuple[Collection, list[Run]]:
         """What `spec` leaves unsaid of gains and traffic is as the first of the runs had it."""
         launches = [self._of_launch(one) for one in dict.fromkeys(r.launch_id for r in records)]
@@ -62,6 +69,8 @@ class StoredRuns:
                 then, table=collection.judgements.table, places=collection.judgements.places
             )
             collection = replace(collection, judgements=judgements)
+        else:
+            collection = _with_earlier_labels(collection, launches)
         logs = [one.traffic for one in launches if one.traffic]
         traffic = next((log for log in logs if log.is_drawn_from), next(iter(logs), None))
         collection = replace(collection, retrieved=_products(collection, launches), traffic=traffic)
@@ -97,7 +106,22 @@ def _has_become(then: Collection, now: Collection, locale: str) -> bool:
         theirs.loc[rows >= 0, "query_id"].nunique()
         / then.judgements.by_locale[locale]["query_id"].nunique()
     )
-    return then.source == now.source or kept >= 0.5
+    return then.source == now.source != InMemory.name or kept >= 0.5
+
+
+def _with_earlier_labels(now: Collection, launches: Sequence[Collection]) -> Collection:
+    """Labels that were added to one launch stay when the next is given only the judged file."""
+    for then in launches:
+        labels, known = then.judgements.table, now.judgements.table
+        if then is now or len(labels) == len(then.pool.table):
+            continue
+        added = labels[rows_in(then.pool.table, labels, PAIR_KEY) < 0]
+        added = _renumbered(added, _renumbering(then, now))
+        if len(added := added[rows_in(known, added, PAIR_KEY) < 0]):
+            judgements = replace(now.judgements, table=in_order(pd.concat([known, added])))
+            note = f"Kept {counted(len(added), 'label')} that an earlier launch had from `labels=`."
+            now = replace(now, judgements=judgements).noting(note)
+    return now
 
 
 def _renumbering(then: Collection, now: Collection) -> pd.DataFrame:

@@ -163,12 +163,15 @@ def selected(plan: Plan, store: Store, run_ids: Sequence[str]) -> tuple[Selectio
         selection = named_runs(store, run_ids, plan.data)
     else:
         selection = latest_runs(store, plan.data, plan.tests.reference)
-    tags = (run.record.tags.get("for_comparing") for run in selection.runs)
-    stored = json.loads(next(filter(None, tags), "{}"))
+    stored: dict[str, Any] = {}
+    for record in (run.record for run in selection.runs):
+        stored = json.loads(record.tags.get("for_comparing", "{}")) | stored
+        if record.tags["command"] == "score":  # An import adds to the latest `score`'s settings.
+            break
     if plan.lineup.references and not run_ids:
         known = {run.key.system for run in selection.runs}
         stored["reference"] = [
-            name for name in plan.lineup.references if name.partition(":")[0] in known
+            name for name in plan.lineup.references if {name, name.rpartition(":")[0]} & known
         ]
     settings = stored | plan.for_comparing
     parts = (_part(model, settings) for model in (Yardstick, TestSettings, Limits))

@@ -64,11 +64,9 @@ class Runs(Launch):
         table = table.drop(
             columns=[n for n in names if n.endswith("_weighted") and table[n].isna().all()]
         )
-        deciding = names[1] if names[1] in table else names[0]
+        deciding = table.get(names[1], table[names[0]]).fillna(table[names[0]])
         groups = table.groupby(["locale", "condition"], sort=False).ngroup()
-        order = pd.DataFrame({"group": groups, "score": -table[deciding]}).sort_values(
-            ["group", "score"]
-        )
+        order = pd.DataFrame({"group": groups, "score": -deciding}).sort_values(["group", "score"])
         return table.loc[order.index].reset_index(drop=True)
 
     def predictions(

@@ -126,3 +126,44 @@ def test_results_without_text_are_refused_before_anything_is_scored(app):
         esci_mlops.score(data=pairs[::2], first_stage=results(pairs, PRODUCTION), systems="bm25")
     assert "--first-stage" in app.fails("score", "--systems=bm25", "--depth=5")
     assert app.runs() == []
+
+
+def test_a_ranking_that_equals_the_judged_pool_still_counts_in_full(app):
+    pairs = truth(20)
+    live = results(pairs, seeing(0.3))
+    for name, ranking in [("production", live), ("production", live[live["rank"] <= 2])]:
+        esci_mlops.import_(ranking, data=pairs, name=name)
+    assert len(esci_mlops.compare(reference="production@previous").losses) == 1
+
+    esci_mlops.import_(live, data=pairs, name="production")
+    esci_mlops.import_(results(pairs[::2], seeing(0.001)), data=pairs, name="half")
+    findings = esci_mlops.compare()
+    assert findings.answers["default"].system == "production"
+    assert findings.losses[["system", "reference"]].to_numpy().tolist() == [["half", "production"]]
+
+
+def test_runs_on_pools_of_different_ages_are_all_cut_to_the_same_pairs(app):
+    pairs = truth(20)
+    esci_mlops.score(data=pairs[pairs.index % 16 < 6], systems={"perfect": seeing(0)})
+    esci_mlops.score(data=pairs, systems={"bm25": {}, "noisy": seeing(0.8)})
+    assert esci_mlops.compare().answers["default"].system == "perfect"
+
+
+def test_a_reranker_stays_on_the_same_results_and_gets_no_credit_for_an_older_tail(app):
+    pairs = truth(12)
+    live = results(pairs, seeing(0.3)).query("rank != 2")
+    for name in ("a", "b"):
+        esci_mlops.score(data=pairs, first_stage=live, depth=4, systems={name: seeing(0)})
+    assert set(esci_mlops.compare().tests["system"]) == {"a", "b"}
+    worse = live.assign(rank=live["rank"].where(live["rank"] <= 4, 21 - live["rank"]))
+    esci_mlops.import_(worse, data=pairs, name="production")
+    with pytest.raises(esci_mlops.UserError, match="earlier results of production"):
+        esci_mlops.compare()
+
+
+def test_the_gate_does_not_pass_a_ranking_that_has_lost_a_locale(app):
+    pairs = truth(4).assign(locale=["us", "es"] * 32)
+    live = results(pairs, PRODUCTION).assign(locale=pairs["locale"])
+    for ranking in (live, live.query("locale == 'us'")):
+        esci_mlops.import_(ranking, data=pairs, name="production")
+    assert "locale es" in app.fails("compare", "--reference=production@previous", "--fail-if-worse")

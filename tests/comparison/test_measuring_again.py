@@ -52,11 +52,24 @@ def test_new_labels_and_a_grown_file_measure_the_stored_runs_again(app):
     assert len(app.runs(command="score")) == scored
 
 
-def test_a_trial_on_a_few_queries_does_not_shrink_the_comparison(app):
+def test_a_trial_on_a_few_queries_neither_shrinks_nor_replaces_a_whole_run(app):
     truth(12).to_csv("judged.csv", index=False)
-    esci_mlops.score(data="judged.csv", systems={"trial": seeing(0)}, queries=2)
     esci_mlops.score(data="judged.csv", systems=SYSTEMS)
-    assert set(esci_mlops.compare(reference="poor").tests["system"]) == {"good"}
+    esci_mlops.score(data="judged.csv", systems={"good": seeing(0), "trial": seeing(0)}, queries=2)
+    tests = esci_mlops.compare(data="judged.csv", reference="poor").tests
+    assert set(zip(tests["system"], tests["queries"], strict=True)) == {("good", 12)}
+
+
+def test_an_import_keeps_the_labels_and_limits_of_the_launch_before_it(app):
+    pairs = truth(12)
+    live = results(pairs, SYSTEMS["poor"])
+    options = {"data": pairs[::2], "catalog": pairs[["product_id", "title"]]}
+    esci_mlops.score(**options, first_stage=live, labels=pairs, systems=SYSTEMS, max_latency_ms=900)
+    before = row_of(esci_mlops.compare(), "good")["diff"]
+    esci_mlops.import_(live, **options, name="production", ties="average")
+    findings = esci_mlops.compare()
+    assert row_of(findings, "good")["diff"] == before
+    assert findings.report.comparison.limits.max_latency_ms == 900
 
 
 def test_the_measure_and_the_traffic_decide_every_figure(app):

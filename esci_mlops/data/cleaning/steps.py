@@ -34,7 +34,8 @@ def judged_pairs(
             "holds their text with `query_file=`, or name the column with `columns=query=HEADER`."
         )
     table, places = _all_pairs(tables, spec, notes)
-    table = _sampled(table, spec, notes)
+    read, table = len(table.rows), _sampled(table, spec, notes)
+    is_sample = len(table.rows) < read
     require_few_candidates(table)
     if spec.catalog:
         table = with_catalog(table, spec, notes)
@@ -60,7 +61,9 @@ def judged_pairs(
     columns = {**slices, **{name: about[name] for name in about.columns}}
     pairs = in_order(table.rows[[*PAIR_COLUMNS, "label"]].assign(**columns))
     told = {"notes": tuple(notes), "account": table.account, "not_slices": not_slices}
-    collection = Collection.of_judged(pairs, template, name=name, source=source, **told)
+    collection = Collection.of_judged(
+        pairs, template, name=name, source=source, is_sample=is_sample, **told
+    )
     return replace(collection, judgements=replace(collection.judgements, places=places))
 
 
