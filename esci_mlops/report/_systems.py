@@ -89,7 +89,9 @@ def _standing(standings: Standings, run: MeasuredRun) -> Cell:
 
 def _quality(standings: Standings, run: MeasuredRun) -> dict[str, Cell]:
     anchor, both = standings.anchor, SKIPPING in standings.subsets
-    cells = {standings.measure.title: Cell(figure(run.score), standings.fewer_queries(run))}
+    skipping = f"skipping: {figure(standings.score(run, SKIPPING))}" if both else ""
+    own = Cell(figure(run.score), standings.fewer_queries(run), detail=skipping)
+    cells = {standings.measure.title: own}
     headers = {ALL: f"Against {anchor.name}", SKIPPING: "Skipping unjudged"}
     for subset in standings.subsets:
         gain = None if run is anchor else standings.gain(run, subset)

@@ -56,7 +56,7 @@ def _figure(standings: Standings, price: Price) -> Figure | None:
         return None
     caption = f"Up and to the left is better. {quality.key}"
     if SKIPPING not in standings.subsets and len(priced) > 1:
-        caption += " The line joins the systems that no other beats on both."
+        caption += " No system beats a large dot on both."
     if unknown := [run for run in rivals if run not in priced]:
         caption += f" Of unknown {price.name}, and not drawn: {listed(unknown)}."
     price = price._replace(of=priced)
@@ -89,6 +89,7 @@ class _Plot:
             if SKIPPING in self._standings.subsets:
                 ring = self._y(quality.of(run, SKIPPING))
                 self._drawing.line(x, y, x, ring, quality.colour(run))
+                self._taken.append((x, min(y, ring), x, max(y, ring)))
                 self._dot(x, ring, run, hollow=True)
             self._dot(x, y, run, small=bool(frontier) and run not in [*frontier, decision.choice])
         named = [decision.choice, *frontier[::-1], *self._standings.comparison.references]
@@ -98,7 +99,8 @@ class _Plot:
                 self._name(one)
         if quality.is_gain and (anchor := self._standings.anchor) not in self._points:
             name = look.shortened(anchor.name, self._right / 2)
-            self._label(name, (self._right, self._y(0)), fill=look.MUTED)
+            if not self._label(name, (self._right, self._y(0)), fill=look.MUTED):
+                self._label(name, (_LEFT, self._y(0)), fill=look.MUTED)
         return self._drawing.svg()
 
     def _power(self, paid: float) -> float:

@@ -38,8 +38,8 @@ function ranking(system, query) {
 }
 
 function entry({query, changes}, systems) {
-  // Red or green only if every treatment of unjudged results says the same.
-  const look = changes.every((one) => one > NOISE) ? "good" : changes.every((one) => one < -NOISE) ? "bad" : "";
+  // Red or green only if unjudged results play no part.
+  const look = new Set(changes).size !== 1 ? "" : changes[0] > NOISE ? "good" : changes[0] < -NOISE ? "bad" : "";
   const summary = element("summary", {},
     element("span", {className: `change ${look}`}, either(changes.map(signed)) || "–"),
     element("span", {lang: locale.language, dir: "auto"}, locale.queries[query]));
