@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from esci_mlops.workflows.export import export as export
     from esci_mlops.workflows.freeze import freeze as freeze
     from esci_mlops.workflows.import_ import import_ as import_
+    from esci_mlops.workflows.judge import Judging as Judging
+    from esci_mlops.workflows.judge import judge as judge
     from esci_mlops.workflows.promote import Promotion as Promotion
     from esci_mlops.workflows.promote import promote as promote
     from esci_mlops.workflows.promote import rollback as rollback
@@ -40,6 +42,7 @@ _MODULES = {
     "workflows.export": ("Export", "export"),
     "workflows.freeze": ("freeze",),
     "workflows.import_": ("import_",),
+    "workflows.judge": ("Judging", "judge"),
     "workflows.promote": ("Promotion", "promote", "rollback"),
     "workflows.results": ("Runs",),
     "workflows.score": ("score",),

@@ -22,6 +22,8 @@ def show_runs(runs: "Runs") -> None:
         _show_group([by_id[one] for one in group["run_id"]], runs.measures)
     if runs.spent:
         say(_spending(runs))
+    if runs.next_step:
+        say(f"Next, have people label the pairs that tell these systems apart:\n  {runs.next_step}")
     show_links(runs.links)
 
 
@@ -45,6 +47,8 @@ def _show_group(group: Sequence[RunRecord], measures: Sequence[Measure]) -> None
     if any(run.metrics["judged_share"] < 1 for run in group):
         columns["judged_share"] = ("Judged", ".0%")
     columns |= {"tied_share": ("Tied", ".0%"), "latency_p95_ms": ("p95 ms", ",.1f")}
+    if unjudged := not counts["queries"]:
+        title, columns = f"{locale}: nothing is judged", {"latency_p95_ms": ("p95 ms", ",.1f")}
     rows = (
         [
             *run.key[:2],
@@ -55,7 +59,7 @@ def _show_group(group: Sequence[RunRecord], measures: Sequence[Measure]) -> None
     )
     headers = ["System", "Design", *(header for header, _ in columns.values()), "US$/1k queries"]
     show_table(title, headers, rows, left=(0, 1))
-    if counts["queries_without_exact"] or counts["queries_without_gain"]:
+    if not unjudged and (counts["queries_without_exact"] or counts["queries_without_gain"]):
         say(
             f"Left out: {counts['queries_without_gain']:,.0f} with nothing to gain from nDCG, "
             f"{counts['queries_without_exact']:,.0f} without an Exact from MRR."

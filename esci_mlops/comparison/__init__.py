@@ -8,7 +8,7 @@ from esci_mlops.comparison._comparison import (
     only,
 )
 from esci_mlops.comparison._decision import FEWEST_QUERIES, Decision
-from esci_mlops.comparison._evidence import evidence, pairings
+from esci_mlops.comparison._evidence import evidence, pairings, unproven
 from esci_mlops.comparison._gauge import Gauge
 from esci_mlops.comparison._limits import PEAK_OVER_MEAN, Limits
 from esci_mlops.comparison._locale import (
@@ -51,4 +51,5 @@ __all__ = [
     "outcome_of",
     "pairings",
     "top_results",
+    "unproven",
 ]

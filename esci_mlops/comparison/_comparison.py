@@ -95,7 +95,7 @@ class Comparison:
         }
         tables["agreement"] = agreement(self.collection)
         if self.locales[0].gauge.is_estimate:  # One query's estimate is mostly luck.
-            tables |= {"queries": [], "wins_and_losses": [], "side_by_side": []}
+            tables |= {"queries": [], "wins_and_losses": [], "side_by_side": [], "slices": []}
         return {name: list(rows) for name, rows in tables.items()}
 
 
@@ -130,6 +130,8 @@ def compare_runs(
         yardstick = estimating.yardstick
         if any(run.is_chance for run in runs):
             left_out.append("random order, which no draw covers")
+        if settings.slices:
+            left_out.append("the slices, which need queries that are judged whole")
         runs = [run for run in runs if run.key.locale in gauges and not run.is_chance]
     measured = [MeasuredRun.of_stored(run, gauges[run.key.locale]) for run in runs]
     with ThreadPoolExecutor(_THREADS) as pool:

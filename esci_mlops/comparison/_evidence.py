@@ -24,9 +24,19 @@ class Pairing(NamedTuple):
     unjudged: Unjudged = "irrelevant"
 
 
+def unproven(runs: Sequence[MeasuredRun], model: str) -> str | None:
+    """Why a sample of labels gives no verdict on the model, if it does not."""
+    own = {run.run.key.locale: run.run for run in runs if run.run.key.system == model}
+    rivals = (run for run in runs if run.run.key.system != model)
+    reasons = (run.gauge.unproven(own[run.run.key.locale], run.run) for run in rivals)
+    return next(filter(None, reasons), None)
+
+
 def pairings(runs: Sequence[MeasuredRun], model: str) -> list[Pairing]:
     """For each reference and each treatment of unjudged results that matters: all locales together
     and then, if there are several, each alone."""
+    if reason := unproven(runs, model):
+        raise UserError(f"There is no verdict. {reason} Draw more labels with `judge`.")
     own = {run.run.key.locale: run for run in runs if run.run.key.system == model}
     first, *others = next(iter(own.values())).gauge.ways
     found = []
@@ -49,14 +59,17 @@ def _in_locales(
         weights = run.gauge.weights
         if weights is None:
             weights = np.full(len(run.values()), float(not weighted))
-        table = np.array([run.values(way=way), other.values(way=way), weights])
+        # Pairs that raters skipped are taken in the way that is worse for the model.
+        values = run.values(way=way) + run.gauge.doubt(run.run, other.run)[0]
+        table = np.array([values, other.values(way=way), weights])
         if (used := ~np.isnan(table).any(axis=0) & (weights > 0)).any():
             parts[run.run.key.locale] = table[:, used]
     if not parts:
         raise UserError("No query has a relevant product. Give `data=` other judged queries.")
     tables = {None: np.hstack(list(parts.values())), **(parts if len(parts) > 1 else {})}
-    for locale, (own, theirs, weights) in tables.items():
-        yield Pairing(reference, locale, own, theirs, weights if weighted else None, way)
+    for locale, table in tables.items():
+        both, weights = pairs[0][0].gauge.for_testing(table[:2].T, table[2] if weighted else None)
+        yield Pairing(reference, locale, both[:, 0], both[:, 1], weights, way)
 
 
 def evidence(runs: Sequence[MeasuredRun], model: str) -> pd.DataFrame:

@@ -124,7 +124,8 @@ class SampledGauge(Gauge):
     @cached_property
     def basis(self) -> list[str]:
         estimate = self._estimate()
-        drawn = int((~np.isnan(estimate.labels) & (estimate.chance < 1)).sum())
+        table = self.collection.sample.table
+        drawn = int(table.loc[table["locale"] == self.locale, "taken"].sum())
         sentences = [
             f"This is estimated from a sample of {counted(drawn, 'drawn label')}{self._instead}. "
             "Read the differences between systems: their own scores are partly guessed."

@@ -74,3 +74,9 @@ class Sample:
     notes: Sequence[str] = ()
     fault: str | None = None
     has_first_look: bool = False
+
+    @property
+    def next_sheet(self) -> str:
+        """A name for the next round's file."""
+        rounds = len(self.draws) + len(self.waiting)
+        return f"to-judge-{rounds + 1}.xlsx" if rounds else "to-judge.xlsx"

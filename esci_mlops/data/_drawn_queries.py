@@ -5,12 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from esci_mlops.core.collection import Collection
 from esci_mlops.core.errors import UserError
-from esci_mlops.core.pairs import NO_LOCALE, QUERY_KEY, rows_in
+from esci_mlops.core.pairs import NO_LOCALE, QUERY_KEY, Positions, rows_in
 from esci_mlops.core.traffic import Traffic, as_searched
 from esci_mlops.core.wording import counted
+
+Floats = NDArray[np.float64]
 
 
 def with_drawn_queries(
@@ -25,11 +28,8 @@ def with_drawn_queries(
     searches = _in_locales(traffic, pool.queries["locale"].unique().tolist())
     judged = rows_in(_as_searched(pool.queries), searches, ["locale", "query"]) >= 0
     rest = searches[~judged & (searches["searches"] > 0)]
-    priority = rest["searches"].to_numpy(float) / _luck(rest, seed)
-    order = np.argsort(-priority, kind="stable")
-    threshold = priority[order[count]] if count < len(rest) else 0
-    drawn = rest.iloc[order[:count]]
-    chance = drawn["searches"] / drawn["searches"].clip(lower=threshold)
+    rows, chance = by_priority(rest["searches"].to_numpy(float), _luck(rest, seed), count)
+    drawn = rest.iloc[rows]
     queries = drawn[["locale"]].assign(query_id=drawn["typed"], query=drawn["typed"])
     taken = rows_in(pool.queries, queries, QUERY_KEY) >= 0
     queries["query_id"] = queries["query_id"].mask(taken, "traffic " + queries["query_id"])
@@ -41,6 +41,14 @@ def with_drawn_queries(
         f"of {traffic.name}, in proportion to their searches."
     )
     return with_chances(collection, traffic, drawn.assign(chance=chance))
+
+
+def by_priority(searches: Floats, luck: Floats, count: int) -> tuple[Positions, Floats]:
+    """Which are drawn, and the chance of each. `luck` is uniform between 0 and 1."""
+    order = np.argsort(-searches / luck, kind="stable")
+    threshold = (searches / luck)[order[count]] if count < len(order) else 0
+    drawn = searches[order[:count]]
+    return order[:count], drawn / drawn.clip(min=threshold)
 
 
 def with_chances(collection: Collection, traffic: Traffic, drawn: pd.DataFrame) -> Collection:
@@ -71,8 +79,7 @@ def _as_searched(queries: pd.DataFrame) -> pd.DataFrame:
     return queries.assign(query=as_searched(queries["query"]))
 
 
-def _luck(queries: pd.DataFrame, seed: int) -> np.typing.NDArray[np.float64]:
-    """Uniform between 0 and 1."""
+def _luck(queries: pd.DataFrame, seed: int) -> Floats:
     texts = (
         f"{seed} {locale} {query}" for locale, query in queries[["locale", "query"]].to_numpy()
     )

@@ -10,12 +10,14 @@ import numpy as np
 import pandas as pd
 
 from esci_mlops.judging._chances import Floats, Marks, chances, drawn
-from esci_mlops.judging._contest import Contest
+from esci_mlops.judging._dispute import Dispute
 from esci_mlops.metrics import ALPHA, POWER
 
 # The variance of a gain about its guess, until there are labels to tell. That of ESCI is 0.2.
 _UNKNOWN_VARIANCE = 0.2
 _LABELS_TO_TELL = 30
+# On ESCI a system's lead varies this much more among queries than their pairs alone explain.
+_QUERIES_DIFFER = 1.5
 # What is planned for while nothing says how far apart the systems are.
 USUAL_GAIN = 0.03
 _REACH = NormalDist().inv_cdf(1 - ALPHA / 2)
@@ -46,17 +48,17 @@ class Forecast(NamedTuple):
 class Round:
     """A sheet of at most `count` pairs, across all locales."""
 
-    def __init__(self, contests: Sequence[Contest], count: int) -> None:
-        self._contests, self._count = contests, count
-        self._unjudged = np.concatenate([one.unjudged for one in contests])
-        self._earlier = np.concatenate([one.estimate.chance for one in contests])
-        self._sizes = np.concatenate([one.sizes for one in contests])
+    def __init__(self, disputes: Sequence[Dispute], count: int) -> None:
+        self._disputes, self._count = disputes, count
+        self._unjudged = np.concatenate([one.unjudged for one in disputes])
+        self._earlier = np.concatenate([one.estimate.chance for one in disputes])
+        self._sizes = np.concatenate([one.sizes for one in disputes])
 
     @cached_property
     def whole(self) -> Marks | None:
         """What every system shows, or else those in the running, if its unjudged part fits."""
         for by_all in (True, False):
-            shown = np.concatenate([one.shown(by_all) for one in self._contests])
+            shown = np.concatenate([one.shown(by_all) for one in self._disputes])
             open_pairs = (shown & self._unjudged).sum()
             # Leaving the others out would leave an earlier sample's tests of them without cover.
             sampled = ((self._earlier > 0) & (self._earlier < 1)).any()
@@ -66,7 +68,7 @@ class Round:
 
     @cached_property
     def _frame(self) -> Marks:
-        shown = np.concatenate([one.shown() for one in self._contests])
+        shown = np.concatenate([one.shown() for one in self._disputes])
         return np.asarray((shown if self.whole is None else self.whole) & (self._earlier < 1))
 
     @property
@@ -80,16 +82,16 @@ class Round:
 
     def draw(self, generator: np.random.Generator) -> pd.DataFrame:
         """The table of a `Draw`."""
-        contests, chance, unjudged = self._contests, self.chance, self._unjudged
-        firsts = np.cumsum([0, *(len(one.queries) for one in contests)])
-        query = np.concatenate([one.pairs.query + firsts[n] for n, one in enumerate(contests)])
-        sides = np.concatenate([one.sides for one in contests])
+        disputes, chance, unjudged = self._disputes, self.chance, self._unjudged
+        firsts = np.cumsum([0, *(len(one.queries) for one in disputes)])
+        query = np.concatenate([one.pairs.query + firsts[n] for n, one in enumerate(disputes)])
+        sides = np.concatenate([one.sides for one in disputes])
         on_sheet = drawn(chance * unjudged, query, sides, self._count, generator)
         # Pairs that earlier rounds judged take their chance too, so that rounds are independent.
         again = ~unjudged & (generator.random(len(chance)) < chance)
         row = np.zeros(len(chance), int)
         row[on_sheet] = generator.permutation(on_sheet.sum()) + 1
-        table = pd.concat([one.table for one in contests], ignore_index=True)
+        table = pd.concat([one.table for one in disputes], ignore_index=True)
         table = table.assign(chance=chance, drawn=on_sheet | again, row=row)
         return table[self._frame].reset_index(drop=True)
 
@@ -97,7 +99,7 @@ class Round:
         counts = [count for count in _COUNTS if count < self.open_pairs] + [self.open_pairs]
         errors = np.array([self._errors(self._chance_for(count)) for count in counts])
         found = []
-        for one, now, its in zip(self._contests, self._errors(self.chance), errors.T, strict=True):
+        for one, now, its in zip(self._disputes, self._errors(self.chance), errors.T, strict=True):
             gain = math.nan
             if (~np.isnan(one.estimate.labels)).sum() >= _LABELS_TO_TELL:
                 lead = one.shares @ one.pairs.by_query(one.difference * one.estimate.gains)
@@ -119,15 +121,26 @@ class Round:
 
     def _errors(self, chance: Floats) -> list[float]:
         overall = 1 - (1 - self._earlier) * (1 - chance)
-        ends = np.cumsum([len(one.table) for one in self._contests])
-        return list(map(_standard_error, self._contests, np.split(overall, ends[:-1])))
+        ends = np.cumsum([len(one.table) for one in self._disputes])
+        return list(map(_standard_error, self._disputes, np.split(overall, ends[:-1])))
 
 
-def _standard_error(contest: Contest, chance: Floats) -> float:
+def _standard_error(dispute: Dispute, chance: Floats) -> float:
     """From the luck of the queries, and that of the labels that are drawn."""
-    estimate, pairs, shares = contest.estimate, contest.pairs, contest.shares
+    estimate, pairs, shares = dispute.estimate, dispute.pairs, dispute.shares
     errors = (estimate.labels - estimate.guesses)[~np.isnan(estimate.labels)]
     variance = np.mean(errors**2) if len(errors) >= _LABELS_TO_TELL else _UNKNOWN_VARIANCE
-    guessed = pairs.by_query(contest.difference * estimate.guesses)
-    unsure = pairs.by_query(contest.difference**2 / np.where(chance > 0, chance, 1)) * variance
-    return math.sqrt(shares**2 @ ((guessed - shares @ guessed) ** 2 + unsure))
+
+    def among_queries(gains: Floats) -> float:
+        leads = pairs.by_query(dispute.difference * gains)
+        return float(shares**2 @ (leads - shares @ leads) ** 2)
+
+    def of_pairs(times: Floats | float) -> float:
+        return float(shares**2 @ pairs.by_query(dispute.difference**2 * times) * variance)
+
+    def of_labels(chance: Floats) -> float:
+        return of_pairs(1 / np.where(chance > 0, chance, 1) - 1)
+
+    expected = _QUERIES_DIFFER * (among_queries(estimate.guesses) + of_pairs(1))
+    seen = among_queries(estimate.gains) - of_labels(estimate.chance)
+    return math.sqrt(max(expected, seen) + of_labels(chance))

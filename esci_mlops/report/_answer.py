@@ -46,6 +46,9 @@ class Answer:
 def answer(standings: Standings, step: Step) -> Answer:
     decision = standings.decision
     headline, *sentences = _blocked(decision) if decision.obstacle else _chosen(standings)
+    gauge = standings.comparison.gauge
+    if gauge.model_labelled:
+        headline = f"First look, model-labelled: {headline[0].lower()}{headline[1:]}"
     return Answer(
         system=decision.choice.run.key.system if decision.choice else None,
         certainty=decision.certainty,
@@ -54,7 +57,7 @@ def answer(standings: Standings, step: Step) -> Answer:
         facts=list(facts(standings)),
         sentences=[*sentences, *_limits(standings), *_retrieval(decision)],
         meaning=meaning(decision),
-        caveats=list(_caveats(standings)),
+        caveats=[*gauge.basis, *_caveats(standings)],
         step=step,
     )
 
@@ -89,7 +92,9 @@ def _as_measured(standings: Standings, choice: MeasuredRun) -> Iterator[str]:
     decision = standings.decision
     baseline = decision.baseline
     tests, outcome = standings.tests(choice, baseline), standings.outcome(choice, baseline)
-    if outcome == "depends":
+    if standings.comparison.gauge.model_labelled:
+        yield f"Its lead over {baseline.name} could be the model's error."
+    elif outcome == "depends":
         yield f"Whether its lead over {baseline.name} is luck depends on the unjudged results."
     else:
         proven = outcome == "better" or standings.outcome(baseline, choice) == "worse"
@@ -140,6 +145,9 @@ def _blocked(decision: Decision) -> Iterator[str]:
             judged = share(least.judged_share)
             yield f"Only {judged} of the results that {least.name} shows have a label."
             yield "Counting the rest as irrelevant gives one answer, and skipping them another."
+        case "sample":
+            yield "Judge more: the labels that were drawn cannot decide."
+            yield str(decision.unproven)
         case "few queries":
             judged = queries(comparison.query_count, "judged")
             yield f"Judge more: {judged} cannot tell systems apart."

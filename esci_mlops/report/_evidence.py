@@ -1,5 +1,6 @@
 """The tables behind an answer: scores, paired tests, slices and the ceiling."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import groupby, product
 
@@ -15,6 +16,8 @@ _VERDICTS = {
     "worse": Cell("worse", tone="bad"),
     "unclear": Cell("could be luck"),
     "depends": Cell("depends on unjudged", tone="open"),
+    "unproven": Cell("needs more labels", tone="open"),
+    "model": Cell("model-labelled", tone="open"),
     "apart": Cell("not comparable", tone="muted"),
 }
 _HEADERS = {
@@ -36,7 +39,9 @@ def scores(standings: Standings, source: str) -> Table:
     if gauge.weights is not None:
         lead += " All but the unweighted column are weighted by traffic."
     views = [name for name in _HEADERS if name != ALL and name in comparison.views]
-    first, *others = gauge.measures
+    first, *others = gauge.yardstick.measure if gauge.is_estimate else gauge.measures
+    if gauge.is_estimate:
+        lead = " ".join(gauge.basis)
     rows = [
         {
             "System": named(run),
@@ -53,6 +58,9 @@ def tests(standings: Standings) -> Iterator[Table]:
     """A table for each measure and reference."""
     comparison = standings.comparison
     scope = queries(comparison.query_count, "judged")
+    if comparison.gauge.is_estimate:
+        labels = "model-labelled" if comparison.gauge.model_labelled else "from a sample of labels"
+        scope = f"{labels}, on {queries(comparison.query_count)}"
     if comparison.gauge.weights is not None:
         scope += f", worth {standings.decision.effective_queries:,.0f} once weighted by traffic"
     lead = (
@@ -136,6 +144,22 @@ def ceiling(standings: Standings) -> Iterator[Table]:
     yield Table("ceiling", _CEILING, lead, rows, scope=scope)
 
 
+def agreement(rows: Sequence[Row]) -> Iterator[Table]:
+    cells = [
+        {
+            "Between": Cell(row["between"]),
+            "Pairs": Cell(figure(row["pairs"], ",")),
+            "Same label": Cell(figure(row["same_label"], ".0%")),
+            "Kappa": Cell(figure(row["kappa"], ".2f")),
+            "Correlation of gains": Cell(figure(row["correlation"], ".2f")),
+        }
+        for row in rows
+    ]
+    lead = "Cohen's kappa is 0 for agreement by luck alone, and 1 for perfect agreement."
+    if cells:
+        yield Table("agreement", "Agreement about labels", lead, cells)
+
+
 def _tested(
     standings: Standings, run: MeasuredRun, reference: MeasuredRun, measure: Measure
 ) -> dict[str, Cell]:
@@ -145,6 +169,8 @@ def _tested(
     )
     scope = ["on the products that both ranked"] * its[ALL]["cut_to_shared_pairs"]
     scope += filter(None, [standings.fewer_queries(run, reference)])
+    if math.isnan(its[ALL]["p"]):
+        outcome = "model" if standings.comparison.gauge.model_labelled else "unproven"
     cells = {
         "System": Cell(run.name),
         "Verdict": _VERDICTS[outcome]._replace(note=", ".join(scope)),
@@ -179,6 +205,8 @@ def _sliced(run: MeasuredRun, test: Row) -> dict[str, Cell]:
 
 
 def _difference(test: Row) -> Cell:
+    if math.isnan(test["ci_low"]):
+        return Cell(signed(test["diff"]))
     return Cell(signed(test["diff"]), f"{signed(test['ci_low'])} to {signed(test['ci_high'])}")
 
 

@@ -40,8 +40,11 @@ def meaning(decision: Decision) -> str:
     line = f"{measure.title} {_MEANINGS[measure.kind].format(top=top)}."
     if gauge.weights is None:
         return line
+    drawn = gauge.collection.traffic and gauge.collection.traffic.is_drawn_from
+    which = "ranked" if gauge.is_estimate else "judged"
     return (
-        f"{line} It is weighted by traffic. The judged queries cover "
+        f"{line} It is weighted by traffic. The {which} queries "
+        f"{'stand for' if drawn else 'cover'} "
         f"{share(gauge.traffic_share(comparison.counted))} of that."
     )
 
@@ -88,12 +91,17 @@ def _latency(run: MeasuredRun) -> Fact:
 def _certainty(decision: Decision, choice: MeasuredRun) -> Fact:
     if decision.certainty == "shown":
         others = "no system within your limits" if decision.ruled_out else "no system here"
+        which = "ranked" if decision.comparison.gauge.is_estimate else "judged"
         note = (
-            f"that {others} is over {decision.margin:g} better, if the judged queries are a fair "
+            f"that {others} is over {decision.margin:g} better, if the {which} queries are a fair "
             "sample of your traffic"
         )
         return Fact("How sure", "95% sure", note)
+    gauge = decision.comparison.gauge
+    if gauge.model_labelled:
+        return Fact("How sure", "Not proven", "no person has checked the model's labels")
     behind = rounded_up(decision.shortfalls[choice].behind_at_most)
     judged = queries(decision.comparison.query_count, "judged")
+    judged = "the labels drawn so far" if gauge.is_estimate else judged
     best = "the best within your limits" if decision.ruled_out else "the best"
     return Fact("How sure", "Not proven", f"on {judged}, it could be {behind} behind {best}")

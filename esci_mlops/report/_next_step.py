@@ -13,8 +13,9 @@ _ENOUGH_QUERIES = 5 * FEWEST_QUERIES
 _MOST_NEW_QUERIES = 2000  # Systems that need more are too close for the labels to be worth buying.
 _LEAST_DEPTH = 10
 _OF_THE_DATA = (
-    *("plan", "data", "catalog", "query_file", "labels", "traffic", "columns", "catalog_columns"),
-    *("fields", "gains", "first_stage", "depth", "measure", "experiment", "store"),
+    *("plan", "data", "catalog", "query_file", "labels", "traffic", "traffic_queries", "columns"),
+    *("catalog_columns", "fields", "gains", "first_stage", "depth", "measure"),
+    *("experiment", "store"),
 )
 Given = Mapping[str, Any]
 
@@ -26,13 +27,24 @@ class Step(NamedTuple):
 
 def next_step(decision: Decision, scored_with: Given, compared_with: Given) -> Step:
     """The two mappings are the options that `score` and `compare` had."""
+    if decision.comparison.gauge.model_labelled:
+        return Step("Have people check it", _judging(decision, compared_with))
     if _is_too_deep(decision):
         words = "Re-order fewer results, which is faster and cheaper"
         return Step(words, shell_command("score", **{**scored_with, "depth": _LEAST_DEPTH}))
     if decision.obstacle:
         return _past_the_obstacle(decision, scored_with, compared_with)
     choice = decision.featured
+    if decision.can_judge_more and _is_in_doubt(decision):
+        return Step("To be sure, have more results judged", _judging(decision, compared_with))
     if needed := _queries_worth_judging(decision):
+        if drawn := scored_with.get("traffic_queries"):
+            more = int(int(drawn) + needed - decision.comparison.query_count)
+            options = {**scored_with, "traffic_queries": more}
+            options["labels"] = compared_with.get("labels", scored_with.get("labels"))
+            return Step(
+                "To be sure, rank more queries and judge again", shell_command("score", **options)
+            )
         words = f"To be sure, judge about {needed:,.0f} queries in all, then score again"
         return Step(words, shell_command("score", **scored_with))
     if choice is decision.incumbent:
@@ -60,13 +72,9 @@ def _past_the_obstacle(decision: Decision, scored_with: Given, compared_with: Gi
             results = incumbent.record.params.get("predictions", "RESULTS")
             staged = {"first_stage": results} if incumbent.record.kind == IMPORTED else {}
             return Step("Measure the real gain", score(**staged, candidates=None))
-        case "unjudged":
-            runs = decision.in_the_running
-            unjudged = sum(run.per_query("irrelevant")["unjudged_shown"].sum() for run in runs)
-            pairs = min(math.ceil(unjudged), _MOST_PAIRS_AT_ONCE)
-            options = {k: v for k, v in compared_with.items() if k not in ("test", "slices")}
-            judge = shell_command("judge", **options, pairs=pairs, out="to-judge.xlsx")
-            return Step("Have the results that matter most judged", judge)
+        case "unjudged" | "sample" | "few queries" if decision.can_judge_more:
+            words = "Have the results that matter most judged"
+            return Step(words, _judging(decision, compared_with))
         case "chance":
             return Step("Judge better and worse products for each query, then score again", score())
         case "few queries":
@@ -79,6 +87,20 @@ def _past_the_obstacle(decision: Decision, scored_with: Given, compared_with: Gi
     return Step("Score more systems", shell_command("score", **options))
 
 
+def _judging(decision: Decision, compared_with: Given) -> str:
+    """An ordinary comparison measures only the judged queries, and others may have been ranked."""
+    gauge, runs = decision.comparison.gauge, decision.in_the_running or decision.allowed
+    unjudged = sum(run.per_query("irrelevant")["unjudged_shown"].sum() for run in runs)
+    if not unjudged or any(len(run.run.queries) > len(gauge.queries) for run in runs):
+        unjudged = _MOST_PAIRS_AT_ONCE
+    return shell_command(
+        "judge",
+        **{k: v for k, v in compared_with.items() if k not in ("test", "slices")},
+        pairs=min(math.ceil(unjudged), _MOST_PAIRS_AT_ONCE),
+        out=gauge.collection.sample.next_sheet,
+    )
+
+
 def _is_too_deep(decision: Decision) -> bool:
     """Only the limits keep a reranker from replacing production, and none was tried shallower."""
     if decision.choice is not decision.incumbent or not (decision.choice and decision.forgone):
@@ -88,12 +110,18 @@ def _is_too_deep(decision: Decision) -> bool:
     return run.latency_ms >= 0 and lead > decision.margin and min(depths) > _LEAST_DEPTH
 
 
-def _queries_worth_judging(decision: Decision) -> float | None:
-    """How many in all should prove a best bet, unless it is known to beat production already."""
+def _is_in_doubt(decision: Decision) -> bool:
+    """It is a best bet, and is not known to beat production already."""
     choice, incumbent = decision.featured, decision.incumbent
     beats = incumbent and decision.comparison.outcome(choice, incumbent) == "better"
-    if decision.certainty == "shown" or beats:
+    return decision.certainty != "shown" and not beats
+
+
+def _queries_worth_judging(decision: Decision) -> float | None:
+    """How many in all should prove a best bet."""
+    if not _is_in_doubt(decision):
         return None
+    choice = decision.featured
     most = decision.comparison.query_count + _MOST_NEW_QUERIES
     needs = (decision.shortfalls[run].queries_needed for run in (choice, decision.leader))
     return next((needed for needed in needs if needed <= most), None)

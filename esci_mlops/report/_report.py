@@ -112,5 +112,6 @@ class Report:
                 *evidence.ceiling(standings),
                 *evidence.slices(standings, self.tables["slices"]),
                 *evidence.designs(standings),
+                *evidence.agreement(self.tables["agreement"] if is_main else ()),
             ],
         )

@@ -47,6 +47,8 @@ class Standings:
 
     def gain(self, run: MeasuredRun, subset: str = ALL) -> float:
         """Over the anchor, on the queries and pairs that both ranked."""
+        if self.comparison.unproven(run, self.anchor):
+            return np.nan
         view = self.comparison.views[subset]
         differences = self.comparison.differences(run, self.anchor, way=view.way)
         return weighted_mean(differences, view.weights)

@@ -1,7 +1,7 @@
 """Having a model guess at labels, within a budget and through the store of answers."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import pandas as pd
 
@@ -11,10 +11,11 @@ from esci_mlops.core.draws import Assistant
 from esci_mlops.core.errors import UserError, raise_together
 from esci_mlops.core.pairs import QUERY_COLUMNS, QUERY_KEY, default_pair_ids, in_order
 from esci_mlops.core.runs import MAIN
-from esci_mlops.judging import Contest
-from esci_mlops.scoring import Answerer, Budget, Job, cluster
+from esci_mlops.judging import Dispute
+from esci_mlops.scoring import Answerer, Budget, cluster
 from esci_mlops.store import Store
-from esci_mlops.workflows._planning import Planner
+from esci_mlops.workflows._answered import answered, estimates_table
+from esci_mlops.workflows._planning import PlannedRun, Planner
 from esci_mlops.workflows._ranking import checked
 from esci_mlops.workflows.lineup import Lineup
 
@@ -27,7 +28,7 @@ class Guessing:
     """
 
     def __init__(
-        self, lineup: Lineup, contests: Sequence[Contest], store: Store, budget_usd: float
+        self, lineup: Lineup, disputes: Sequence[Dispute], store: Store, budget_usd: float
     ) -> None:
         if len(lineup.systems) != 1:
             raise UserError(f"`assistant=` takes one system, not {', '.join(lineup.systems)}.")
@@ -36,43 +37,41 @@ class Guessing:
         update = {"systems": {self._name: whole}, "locales": (), "leave_out_seen": False}
         if lineup.ray_address:
             cluster.connect(lineup.ray_address)
-        planner = Planner(lineup.model_copy(update=update), _shown(contests), store)
+        planner = Planner(lineup.model_copy(update=update), _shown(disputes), store)
         first_designs = {run.job.locale: run for run in planner.runs[::-1]}
         planner.runs = list(first_designs.values())[::-1]
-        self._jobs = [run.job for run in planner.runs]
-        if any(not job.design.options or job.first for job in self._jobs):
+        self._runs, self._prices = planner.runs, lineup.prices
+        if any(not run.job.design.options or run.job.first for run in self._runs):
             raise UserError(
                 f"{self._name} gives no probabilities of labels, so it cannot be the `assistant=`. "
                 "Name a decision model, a language model or a trained classifier."
             )
         self.answerer = Answerer(Budget(budget_usd), False)
         estimates, self._problems = checked(planner, self.answerer, lineup.prices, True)
-        self.estimates = pd.DataFrame(
-            job.key._asdict() | {"run": job.name, "pairs": len(job.pairs)} | asdict(estimate)
-            for job, estimate in zip(self._jobs, estimates, strict=True)
-        )
+        self.estimates = estimates_table(planner.runs, estimates)
 
     def check(self, done: object = None) -> None:
         raise_together(self._problems, "The assistant cannot start:", done)
 
     def assistant(self) -> Assistant:
         try:
-            guesses = pd.concat(map(self._guesses, self._jobs), ignore_index=True)
+            guesses = pd.concat(map(self._guesses, self._runs), ignore_index=True)
         finally:
             self.answerer.close()
-        return Assistant(self._name, str(self._jobs[0].params.get("model", self._name)), guesses)
+        model = self._runs[0].job.params.get("model", self._name)
+        return Assistant(self._name, str(model), guesses)
 
-    def _guesses(self, job: Job) -> pd.DataFrame:
-        predictions, _ = self.answerer.predict(job)
+    def _guesses(self, run: PlannedRun) -> pd.DataFrame:
+        job, predictions = run.job, answered(run, self.answerer, self._prices).predictions
         best = max(option.value for option in job.design.options)
         answers = predictions.filter(regex="^p_").assign(guess=predictions["score"] / best)
         return job.pairs[[*QUERY_COLUMNS, "product_id"]].reset_index(drop=True).join(answers)
 
 
-def _shown(contests: Sequence[Contest]) -> Collection:
+def _shown(disputes: Sequence[Dispute]) -> Collection:
     """The judged pairs among them tell how far the guesses can be trusted."""
-    collection = contests[0].collection
-    pairs = pd.concat([one.table[one.shown()] for one in contests], ignore_index=True)
+    collection = disputes[0].collection
+    pairs = pd.concat([one.table[one.shown()] for one in disputes], ignore_index=True)
     pairs = pairs.assign(
         pair_id=default_pair_ids(pairs["query_id"], pairs["product_id"]),
         product_text=collection.texts_of(pairs),

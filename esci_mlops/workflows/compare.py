@@ -20,7 +20,7 @@ from esci_mlops.core.records import Record, split_names
 from esci_mlops.paper.tables import numbered_tables
 from esci_mlops.report import REPORT, Answer, Report, check_out_folder, replace_comparison
 from esci_mlops.store import Store, links
-from esci_mlops.workflows._command import command, plan_and_store
+from esci_mlops.workflows._command import command, plan_and_store, where
 from esci_mlops.workflows._draws import with_sample
 from esci_mlops.workflows._frozen import freeze_notes
 from esci_mlops.workflows._selection import Selection, latest_runs, named_runs
@@ -189,7 +189,7 @@ def _compared(
         options = {k: v for k, v in given.items() if k not in ("test", "slices")}
         raise UserError(
             "Nothing is judged yet. Give a filled sheet with `labels=`, or draw one: "
-            f"{shell_command('judge', **options, pairs=1000, out='to-judge.xlsx')}"
+            f"{shell_command('judge', **options, pairs=1000, out=collection.sample.next_sheet)}"
         )
     try:
         comparison = compare_runs(collection, runs, *settings, first_look or unjudged)
@@ -211,10 +211,6 @@ def _part(model: type[Record], settings: Mapping[str, Any]) -> Any:
     return validated(
         model, {k: v for k, v in settings.items() if k in model.model_fields}, "Options"
     )
-
-
-def where(options: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: options[name] for name in ("experiment", "store") if options.get(name)}
 
 
 def _scored_with(store: Store, selection: Selection) -> dict[str, Any]:

@@ -13,13 +13,13 @@ from esci_mlops.core.commands import shell_command
 from esci_mlops.core.draws import Assistant, Draw, no_pairs
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.events import tell
-from esci_mlops.judging import Contest, Forecast, Round, Tool, scale_of, sheet_of, writer_of
+from esci_mlops.judging import Dispute, Forecast, Round, Tool, scale_of, sheet_of, writer_of
 from esci_mlops.store import log_draw, stored_draws
 from esci_mlops.workflows._assistant import Guessing
-from esci_mlops.workflows._command import command
-from esci_mlops.workflows._contests import contests_of
+from esci_mlops.workflows._command import command, where
+from esci_mlops.workflows._disputes import disputes_of
 from esci_mlops.workflows._ranking import spending
-from esci_mlops.workflows.compare import Findings, findings_of, plan_store_and_ids, selected, where
+from esci_mlops.workflows.compare import Findings, findings_of, plan_store_and_ids, selected
 from esci_mlops.workflows.options import CompareOptions
 from esci_mlops.workflows.plans import Plan, load_plan
 from esci_mlops.workflows.results import Launch, Runs
@@ -80,7 +80,7 @@ def judge(
         writer_of(path, tool)
         _check_free(path, earlier)
     selection, settings = selected(plan, store, run_ids)
-    contests = contests_of(selection, settings)
+    disputes = disputes_of(selection, settings)
     collection, guessing = selection.collection, None
     for draw in collection.sample.waiting[-1:]:
         tell(f"No label of the earlier sheet {draw.sheet} is here. If it has any, add `labels=`.")
@@ -89,9 +89,9 @@ def judge(
     if assistant:
         asked = {"systems": assistant, "trust_remote_code": trust_remote_code}
         guessing = Guessing(
-            load_plan(options.get("plan"), asked).lineup, contests, store, budget_usd
+            load_plan(options.get("plan"), asked).lineup, disputes, store, budget_usd
         )
-    chosen = Round(contests, pairs)
+    chosen = Round(disputes, pairs)
     forecasts = chosen.forecasts(settings.tests.margin) if pairs and chosen.open_pairs else []
     planned = Judging(store, None, unjudged=chosen.open_pairs, forecasts=forecasts)
     if dry_run:
@@ -101,7 +101,7 @@ def judge(
     if dry_run or not chosen.open_pairs:
         return planned
 
-    params = {"data": collection.name, "pairs": pairs, "measure": str(contests[0].measure)}
+    params = {"data": collection.name, "pairs": pairs, "measure": str(disputes[0].measure)}
     with store.launch("judge", params) as launch:
         helper, spent = None, {}
         if guessing:
@@ -116,7 +116,7 @@ def judge(
         if written:
             written.parent.mkdir(parents=True, exist_ok=True)
             writer_of(written, tool)(sheet, scale, written)
-        log_draw(launch, _draw(table, contests, written, tool, helper, len(earlier) + 1))
+        log_draw(launch, _draw(table, disputes, written, tool, helper, len(earlier) + 1))
         launch.log(metrics={"pairs_drawn": len(sheet), "pairs_unjudged": chosen.open_pairs})
     done = replace(
         planned, launch_id=launch.id, sheet=sheet, path=written, labels=scale, spent=spent
@@ -148,7 +148,7 @@ def _digest(path: Path) -> str:
 
 def _draw(
     table: pd.DataFrame,
-    contests: Sequence[Contest],
+    disputes: Sequence[Dispute],
     path: Path | None,
     tool: Tool | None,
     assistant: Assistant | None,
@@ -158,8 +158,8 @@ def _draw(
         table,
         sheet=path.name if path else f"number {number}",
         sheet_sha256=_digest(path) if path else "",
-        runs={run.record.id: str(run.key) for contest in contests for run in contest.runs},
-        follows={draw.id: draw.sheet for draw in contests[0].collection.sample.draws},
+        runs={run.record.id: str(run.key) for dispute in disputes for run in dispute.runs},
+        follows={draw.id: draw.sheet for draw in disputes[0].collection.sample.draws},
         in_order=tool != "quepid",
         assistant=assistant,
     )

@@ -41,12 +41,14 @@ class Runs(Launch):
         records: The finished runs.
         spent: What the launch itself used, such as `spent_usd`. Reused answers are not in it.
         estimates: Of a dry run: what each run has yet to ask, and what that should cost.
+        next_step: If queries were ranked that nobody has judged, the command that draws labels.
     """
 
     records: Sequence[RunRecord] = field(default=(), repr=False)
     measures: Sequence[Measure] = field(default=(), repr=False)
     spent: dict[str, float] = field(default_factory=dict)
     estimates: pd.DataFrame | None = field(default=None, repr=False)
+    next_step: str = field(default="", repr=False)
 
     @property
     def leaderboard(self) -> pd.DataFrame:

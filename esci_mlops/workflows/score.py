@@ -1,18 +1,19 @@
 """`score`: a plan in, nested MLflow runs out."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Unpack
 
 import pandas as pd
 
 from esci_mlops.core.collection import Collection
+from esci_mlops.core.commands import shell_command
 from esci_mlops.core.errors import UserError, raise_together
 from esci_mlops.core.events import tell
 from esci_mlops.core.measures import MRR, NDCG_AT_10
 from esci_mlops.scoring import Answerer, Budget, cluster
 from esci_mlops.store import freeze_in_force
-from esci_mlops.workflows._command import command, plan_and_store
+from esci_mlops.workflows._command import command, plan_and_store, where
 from esci_mlops.workflows._draws import with_sample
 from esci_mlops.workflows._first_stage import first_stage_runs
 from esci_mlops.workflows._frozen import freeze_tags
@@ -53,7 +54,8 @@ def score(
     if lineup.ray_address:
         cluster.connect(lineup.ray_address)
     planner = Planner(lineup, collection, store, plan.data.gains is not None)
-    measured_on = with_sample(collection, store).without_sampled_labels()
+    sampled = with_sample(collection, store)
+    sample, measured_on = sampled.sample, sampled.without_sampled_labels()
     if len(measured_on.judgements.table) < len(collection.judgements.table):
         tell("  The labels of a sample count in `compare`, and not in the figures below.")
     if lineup.leave_out_seen:
@@ -97,6 +99,10 @@ def score(
         unfinished = len(planner.runs) + given - len(log.finished)
         raise_together(failures, f"{unfinished} of {len(planner.runs)} runs did not finish:", runs)
     plan.first_stage.finish()
+    if plan.data.traffic_queries:
+        # `judge` takes the labels that this launch had.
+        judge = shell_command("judge", **where(options), pairs=1000, out=sample.next_sheet)
+        return replace(runs, next_step=judge)
     return runs
 
 

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from esci_mlops.core.measures import Measure
+from esci_mlops.data._drawn_queries import by_priority
 from esci_mlops.judging._chances import chances, drawn, sides, spreads
 from esci_mlops.judging._returns import _shares_done
-from esci_mlops.metrics import EstimatedGains, RankedPairs, levelled
+from esci_mlops.metrics import ALPHA, EstimatedGains, RankedPairs, levelled, paired_tests
 
 SDCG = Measure("sdcg", 10)
 
@@ -30,7 +31,7 @@ class Shop:
     @classmethod
     def of(cls, judged, scores):
         rankings = [judged.assign(score=np.asarray(score)) for score in scores]
-        pairs = RankedPairs(pd.Index(judged["query_id"].unique()), rankings, "id")
+        pairs = RankedPairs(pd.Index(sorted(set(judged["query_id"]))), rankings, "id")
         weights = np.column_stack([pairs.weights(ranking, SDCG) for ranking in rankings])
         gains = pairs.table.merge(judged, how="left")["gain"].to_numpy()
         shown = weights.any(axis=1)
@@ -82,3 +83,50 @@ def judged_in_rounds(shop, counts, generator, done=1.0, searches=None):
         estimate = EstimatedGains(shop, labels, overall, none, overall, shop.assisted)
         outcomes.append(Outcome(levelled(shop.values(estimate.gains), searches), estimate))
     return outcomes
+
+
+class Trials(NamedTuple):
+    """Of the second system's lead over the first, after the last round."""
+
+    coverage: float
+    false_verdicts: float
+    bias: float
+    width: float
+    first_rounds_width: float
+
+
+def trials(shop, queries, counts, repeats, done=1.0, zipf=False, assistant=None, seed=0):
+    """Each repeat has queries of its own, drawn from the shop's or from a Zipf log of them.
+
+    A verdict is false if the test finds that the lead is not the true one.
+    """
+    generator = np.random.default_rng([seed, queries, *counts])
+    leads = np.diff(shop.values(shop.gains)[:, :2])[:, 0]
+    errors = []
+    for _ in range(repeats):
+        log = generator.integers(len(leads), size=queries * (20 if zipf else 1))
+        truth, searches = leads.mean(), None
+        if zipf:
+            searches = 1 / np.arange(1, len(log) + 1)
+            truth = np.average(leads[log], weights=searches)
+            rows, chance = by_priority(searches, generator.random(len(log)), queries)
+            log, searches = log[rows], searches[rows] / chance
+        own = shop.repeated(log)
+        if assistant:
+            own.assisted = assistant(own, generator)
+        rounds = judged_in_rounds(own, counts, generator, done, searches)
+        errors += [np.diff(one.values[:, :2])[:, 0] - truth for one in (rounds[0], rounds[-1])]
+    tests = paired_tests(np.column_stack(errors[1::2]))
+    errors = np.array(errors).reshape(repeats, 2, queries)
+    first, last = (2 * 1.96 * errors.std(axis=2, ddof=1) / np.sqrt(queries)).mean(axis=0)
+    covered = (tests["ci_low"] <= 0) & (tests["ci_high"] >= 0)
+    return Trials(covered.mean(), (tests["p"] < ALPHA).mean(), tests["diff"].mean(), last, first)
+
+
+def useless(shop, generator):
+    return generator.random(len(shop.gains))
+
+
+def favouring_the_second(shop, generator):
+    """It calls relevant whatever that system ranks higher than the first does."""
+    return (shop.weights[:, 1] > shop.weights[:, 0]) * 1.0

@@ -14,7 +14,7 @@ from esci_mlops.judging._chances import Floats, Marks, sides, spreads
 from esci_mlops.metrics import RankedPairs, additive, estimated_gains
 
 
-class Contest:
+class Dispute:
     """
     Args:
         runs: Two or more of one locale, which could be served in each other's place.

@@ -3,12 +3,12 @@
 from esci_mlops.comparison import Decision, compare_runs
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.runs import MAIN, Run
-from esci_mlops.judging import Contest
+from esci_mlops.judging import Dispute
 from esci_mlops.workflows._selection import Selection
 from esci_mlops.workflows.compare import Settings
 
 
-def contests_of(selection: Selection, settings: Settings) -> list[Contest]:
+def disputes_of(selection: Selection, settings: Settings) -> list[Dispute]:
     """One for each locale that has two systems. Where nothing is judged, all are in the running."""
     collection = selection.collection
     real = [run for run in selection.runs if run.key.condition == MAIN and not run.is_chance]
@@ -25,14 +25,14 @@ def contests_of(selection: Selection, settings: Settings) -> list[Contest]:
     if any(len(fields[locale][0]) > 1 for locale in judged):
         for decision in compare_runs(collection, selection.runs, *settings).decisions:
             fields[decision.comparison.locale] = _field(decision)
-    contests = [
-        Contest(collection, runs, running, settings.yardstick)
+    disputes = [
+        Dispute(collection, runs, running, settings.yardstick)
         for runs, running in fields.values()
         if len(runs) > 1
     ]
-    if not contests:
+    if not disputes:
         raise UserError("Labels are drawn where systems disagree. Score two in the same locale.")
-    return contests
+    return disputes
 
 
 def _field(decision: Decision) -> tuple[list[Run], list[Run]]:
