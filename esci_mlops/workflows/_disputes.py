@@ -5,10 +5,10 @@ from esci_mlops.core.errors import UserError
 from esci_mlops.core.runs import MAIN, Run
 from esci_mlops.judging import Dispute
 from esci_mlops.workflows._selection import Selection
-from esci_mlops.workflows.compare import Settings
+from esci_mlops.workflows.compare import Criteria
 
 
-def disputes_of(selection: Selection, settings: Settings) -> list[Dispute]:
+def disputes_of(selection: Selection, settings: Criteria) -> list[Dispute]:
     """One for each locale that has two systems. Where nothing is judged, all are in the running."""
     collection = selection.collection
     real = [run for run in selection.runs if run.key.condition == MAIN and not run.is_chance]

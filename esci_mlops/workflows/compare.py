@@ -29,7 +29,7 @@ from esci_mlops.workflows.plans import Plan
 from esci_mlops.workflows.results import Launch, Runs
 
 
-class Settings(NamedTuple):
+class Criteria(NamedTuple):
     yardstick: Yardstick
     tests: TestSettings
     limits: Limits
@@ -157,7 +157,7 @@ def plan_store_and_ids(
     return plan, store, [str(one.launch_id if isinstance(one, Runs) else one) for one in given]
 
 
-def selected(plan: Plan, store: Store, run_ids: Sequence[str]) -> tuple[Selection, Settings]:
+def selected(plan: Plan, store: Store, run_ids: Sequence[str]) -> tuple[Selection, Criteria]:
     """What the plan leaves unsaid of measures, tests and limits is as the latest launch had it."""
     if run_ids:
         selection = named_runs(store, run_ids, plan.data)
@@ -176,11 +176,11 @@ def selected(plan: Plan, store: Store, run_ids: Sequence[str]) -> tuple[Selectio
     settings = stored | plan.for_comparing
     parts = (_part(model, settings) for model in (Yardstick, TestSettings, Limits))
     collection = with_sample(selection.collection, store)
-    return replace(selection, collection=collection), Settings(*parts)
+    return replace(selection, collection=collection), Criteria(*parts)
 
 
 def _compared(
-    selection: Selection, settings: Settings, given: Mapping[str, Any], first_look: bool
+    selection: Selection, settings: Criteria, given: Mapping[str, Any], first_look: bool
 ) -> Comparison:
     """An earlier first look stands only while people's labels give no answer."""
     collection, runs = selection.collection, selection.runs
