@@ -11,7 +11,7 @@ from esci_mlops.core.wording import number
 
 if TYPE_CHECKING:
     from esci_mlops import Findings
-    from esci_mlops.report import Answer, Cell, Table
+    from esci_mlops.report import Answer, Cell, ShownTable
 
 
 def show_findings(findings: "Findings") -> None:
@@ -70,7 +70,7 @@ def _show_answer(where: str, answer: "Answer") -> None:
     say("\n  ".join([*lines, f"Next: {answer.step.words}:", f"  {answer.step.command}"]))
 
 
-def _show_table(where: str, table: "Table") -> None:
+def _show_table(where: str, table: "ShownTable") -> None:
     headers = [header for header in table.headers if header not in table.page_only]
     rows = ([_written(row.get(header)) for header in headers] for row in table.rows)
     scope = f" ({table.scope})" if table.scope else ""

@@ -9,7 +9,7 @@ from esci_mlops.core.measures import Measure
 from esci_mlops.core.pairs import rows_in
 from esci_mlops.report._amounts import figure, queries, share, signed
 from esci_mlops.report._standings import Standings
-from esci_mlops.report._table import Cell, Table, named
+from esci_mlops.report._table import Cell, ShownTable, named
 
 _VERDICTS = {
     "better": Cell("better", tone="good"),
@@ -33,7 +33,7 @@ _SYSTEMS_SLICED = 3
 _ALL_FROM_ONE_SOURCE = 0.95
 
 
-def scores(standings: Standings, source: str) -> Table:
+def scores(standings: Standings, source: str) -> ShownTable:
     comparison, gauge = standings.comparison, standings.comparison.gauge
     lead = "A hard query has both an exact match and an irrelevant product."
     if gauge.weights is not None:
@@ -51,10 +51,10 @@ def scores(standings: Standings, source: str) -> Table:
         }
         for run in standings.runs
     ]
-    return Table("scores", "Ranking quality", lead, rows, source=source)
+    return ShownTable("scores", "Ranking quality", lead, rows, source=source)
 
 
-def tests(standings: Standings) -> Iterator[Table]:
+def tests(standings: Standings) -> Iterator[ShownTable]:
     """A table for each measure and reference."""
     comparison = standings.comparison
     scope = queries(comparison.query_count, "judged")
@@ -76,10 +76,10 @@ def tests(standings: Standings) -> Iterator[Table]:
         ]
         title = f"{measure.title} against {reference.name}"
         if rows:
-            yield Table("tests", title, lead, rows, 2, [_HEADERS[HARD], _COUNTS], scope)
+            yield ShownTable("tests", title, lead, rows, 2, [_HEADERS[HARD], _COUNTS], scope)
 
 
-def designs(standings: Standings) -> Iterator[Table]:
+def designs(standings: Standings) -> Iterator[ShownTable]:
     """These tests count unjudged results one way, so they give no verdict where that matters."""
     settled = SKIPPING not in standings.subsets
     rows = [
@@ -95,10 +95,10 @@ def designs(standings: Standings) -> Iterator[Table]:
     ]
     if rows:
         title, lead = f"{standings.measure.title} between designs", "Does the way of asking matter?"
-        yield Table("designs", title, lead, rows, 3, source="Table 4")
+        yield ShownTable("designs", title, lead, rows, 3, source="Table 4")
 
 
-def slices(standings: Standings, rows: Sequence[Row]) -> Iterator[Table]:
+def slices(standings: Standings, rows: Sequence[Row]) -> Iterator[ShownTable]:
     """The leading systems against the first reference, with a table for each column."""
     comparison = standings.comparison
     own = (row for row in rows if row["locale"] == comparison.locale)
@@ -117,17 +117,19 @@ def slices(standings: Standings, rows: Sequence[Row]) -> Iterator[Table]:
         ]
         lead = "The leading systems in each slice. A verdict allows for the number of slices."
         if cells:
-            yield Table("slices", f"By {column}, against {reference.name}", lead, cells, 3)
+            yield ShownTable("slices", f"By {column}, against {reference.name}", lead, cells, 3)
 
 
-def ceiling(standings: Standings) -> Iterator[Table]:
+def ceiling(standings: Standings) -> Iterator[ShownTable]:
     if (found := standings.decision.ceiling) is None:
         return
     judged = standings.comparison.gauge.judged.pairs
     if (rows_in(found.first_stage.predictions, judged) >= 0).mean() > _ALL_FROM_ONE_SOURCE:
         why = Cell("unknown", "nearly all the judged products are among its own results")
         row = {"Ranking": Cell(f"{found.first_stage.name} in a perfect order"), "Score": why}
-        yield Table("ceiling", _CEILING, "Judge products that it does not return, too.", [row], 2)
+        yield ShownTable(
+            "ceiling", _CEILING, "Judge products that it does not return, too.", [row], 2
+        )
         return
     name, top = found.first_stage.name, f"top {found.depth}"
     lead = "All by today's labels, with unjudged results counted as irrelevant."
@@ -141,10 +143,10 @@ def ceiling(standings: Standings) -> Iterator[Table]:
         {"Ranking": Cell(words), standings.measure.title: Cell(figure(score))}
         for words, score in orders.items()
     ]
-    yield Table("ceiling", _CEILING, lead, rows, scope=scope)
+    yield ShownTable("ceiling", _CEILING, lead, rows, scope=scope)
 
 
-def agreement(rows: Sequence[Row]) -> Iterator[Table]:
+def agreement(rows: Sequence[Row]) -> Iterator[ShownTable]:
     cells = [
         {
             "Between": Cell(row["between"]),
@@ -157,7 +159,7 @@ def agreement(rows: Sequence[Row]) -> Iterator[Table]:
     ]
     lead = "Cohen's kappa is 0 for agreement by luck alone, and 1 for perfect agreement."
     if cells:
-        yield Table("agreement", "Agreement about labels", lead, cells)
+        yield ShownTable("agreement", "Agreement about labels", lead, cells)
 
 
 def _tested(

@@ -18,7 +18,7 @@ from esci_mlops.report._next_step import next_step
 from esci_mlops.report._page import page
 from esci_mlops.report._standings import Standings
 from esci_mlops.report._systems import not_scored, systems
-from esci_mlops.report._table import Table
+from esci_mlops.report._table import ShownTable
 
 REPORT = "report.html"
 ANSWER_FORMAT = 1
@@ -29,10 +29,10 @@ class LocaleReport(NamedTuple):
 
     standings: Standings
     answer: Answer
-    systems: Table
+    systems: ShownTable
     not_scored: list[str]
-    scores: Table
-    evidence: list[Table]
+    scores: ShownTable
+    evidence: list[ShownTable]
 
 
 @dataclass(frozen=True)

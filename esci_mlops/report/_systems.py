@@ -8,10 +8,10 @@ from esci_mlops.core.runs import FIRST_STAGE, PREVIOUS
 from esci_mlops.core.tokens import language_of
 from esci_mlops.report._amounts import figure, milliseconds, money, queries, share, signed
 from esci_mlops.report._standings import Standings
-from esci_mlops.report._table import Cell, Table, named
+from esci_mlops.report._table import Cell, ShownTable, named
 
 
-def systems(standings: Standings) -> Table:
+def systems(standings: Standings) -> ShownTable:
     decision = standings.decision
     assumed = "" if decision.limits.searches_per_month else "an assumed "
     scope = f"a month is {assumed}{queries(standings.load.searches_per_month or 0)}"
@@ -41,7 +41,7 @@ def systems(standings: Standings) -> Table:
         }
         for run in [*standings.runs, *standings.apart]
     ]
-    return Table("systems", "The systems", lead, rows, words=2, scope=scope)
+    return ShownTable("systems", "The systems", lead, rows, words=2, scope=scope)
 
 
 def not_scored(

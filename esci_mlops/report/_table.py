@@ -19,7 +19,7 @@ class Cell(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Table:
+class ShownTable:
     """
     Attributes:
         name: The page's class for it.
