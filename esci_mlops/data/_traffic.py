@@ -20,6 +20,7 @@ from esci_mlops.data.spec import DataSpec
 _NAMES = {name: ID_NAMES[name] for name in ("query", "locale")} | {
     "searches": Spellings("searches search_count total_searches", "count frequency volume traffic")
 }
+_TOTAL = r"(grand )?totals?:?|sum"
 _GROUPED = r"[1-9]\d{0,2}([,. '’\u00a0\u202f]\d{3})+"
 
 
@@ -42,7 +43,12 @@ def with_traffic(collection: Collection, spec: DataSpec) -> Collection:
     table = replace(table, rows=table.rows[table.rows["query"] != ""])
     typed = table.rows["query"]
     rows = table.rows.assign(query=as_searched(typed), typed=typed, searches=_counts(table))
-    key = ["query"]
+    is_total = rows["query"].str.fullmatch(_TOTAL) & (
+        rows["searches"] >= rows["searches"].sum() / 2
+    )
+    if is_total.any():
+        collection = collection.noting(f"Left out the row of totals in {file.name}.")
+    rows, key = rows[~is_total], ["query"]
     if "locale" in rows:
         key, rows = ["locale", "query"], rows.assign(locale=rows["locale"].str.lower())
     # A query that is listed for several devices or days goes by its busiest row.

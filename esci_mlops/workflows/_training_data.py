@@ -22,7 +22,8 @@ def training_collection(recipe: Recipe, plan: Plan, store: Store, send: bool) ->
     for alias in (CHAMPION, CHALLENGER):
         with suppress(UserError):  # There may be none yet.
             fields += Registry(store).resolve(f"models:/{recipe.name}@{alias}").provenance.fields
-    data, stage = recipe.data.keeping(fields), plan.first_stage
+    stage = plan.first_stage
+    data = stage.reading(recipe.data.keeping(fields))
     collection = load_for_training(data, not stage.is_given)
     collection = with_first_stage(collection, stage, data, store, send=send)
     return with_sample(with_labelled_products(collection, data), store)

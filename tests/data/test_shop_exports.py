@@ -137,3 +137,12 @@ def test_one_mapping_of_columns_serves_the_traffic_too():
         HEADER + "mug,A,1,x\n", traffic=traffic, columns="query=Begriff,searches=Hits"
     )
     assert collection.queries["searches"].tolist() == [40]
+
+
+@pytest.mark.parametrize(
+    ("row", "searches"), [("Total,50", 50), ("Grand total,70", 50), ("total,5", 55)]
+)
+def test_a_logs_row_of_totals_is_no_query(row, searches):
+    traffic = write(f"query,searches\nmug,40\njug,10\n{row}\n", "traffic.csv")
+    collection = read(HEADER + "mug,A,1,x\n", traffic=traffic)
+    assert collection.traffic.table["searches"].sum() == searches
