@@ -6,7 +6,15 @@ from typing import Any
 import pandas as pd
 
 from esci_mlops._plumbing.spreadsheets import write_csv
-from esci_mlops.comparison import MeasuredRun, Policy, Verdict, evidence, gauges_for, pairings
+from esci_mlops.comparison import (
+    MeasuredRun,
+    Policy,
+    Verdict,
+    evidence,
+    gauges_for,
+    pairings,
+    unproven,
+)
 from esci_mlops.core.errors import UserError, raise_together, validated
 from esci_mlops.core.events import tell
 from esci_mlops.core.measures import Yardstick
@@ -80,6 +88,8 @@ class Hearing:
         raise_together(failures, "There is no verdict, as scoring failed:")
         gauges = gauges_for(self.collection, self._yardstick, [one.run for one in log.finished])
         runs = [MeasuredRun(one.run, gauges[one.run.key.locale]) for one in log.finished]
+        if reason := unproven(runs, self._uri):
+            return Verdict("undecided", [reason], needs_labels=True), pd.DataFrame()
         tests = evidence(runs, self._uri)
         with launch.artifacts() as folder:
             write_csv(tests, folder / "evidence.csv")

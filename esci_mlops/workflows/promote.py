@@ -33,7 +33,7 @@ class Promotion(Launch):
         promoted: It is the champion now.
         verdict: None if it was the champion already.
         override: The reason, if it was promoted against the verdict.
-        evidence: Its tests against each rival. Empty after an override without any.
+        evidence: Its tests against each rival. Empty if there are too few labels for any.
     """
 
     model: str
