@@ -1,6 +1,6 @@
 """`serve` with MiniLM in int8, beside other rerank servers, over HTTP on loopback.
 
-python -m benchmarks.serving [screen] [long] [short] [load] [arrivals]
+python -m benchmarks.serving [screen] [long] [short] [load]
 """
 
 import sys
@@ -119,35 +119,19 @@ def with_callers(ask: Ask, sample: list[Search]) -> float:
     return best
 
 
-def with_random_arrivals(ask: Ask, sample: list[Search]) -> float:
-    """The same, for searches that arrive at random, whether or not others are answered."""
-    gaps = np.random.default_rng(0).exponential(size=len(sample))
-    low, high = 0.0, 1 / np.mean([seconds(ask, search) for search in sample[:10]])
-    for _ in range(4):
-        rate, replies = (low + high) / 2, []
-        with ThreadPoolExecutor(32) as pool:
-            for gap, search in zip(gaps / gaps.mean(), sample, strict=True):
-                time.sleep(gap / rate)
-                replies.append(pool.submit(seconds, ask, search))
-        in_time = np.percentile([reply.result() for reply in replies], 95) <= SLOWEST_SECONDS
-        low, high = (rate, high) if in_time else (low, rate)
-    return low
-
-
-def capacity(measure: Callable[[Ask, list[Search]], float]) -> None:
+def load() -> None:
     sample = searches(60, 30, "title")
     with rivals() as (ours, peer):
         name, theirs = fastest(peer, sample[:4])
-        mine, other = measure(ours, sample), measure(theirs, sample)
-    say(f"Searches of 30 titles a second, {measure.__name__}: {mine:.1f}; {name}: {other:.1f}")
+        mine, other = with_callers(ours, sample), with_callers(theirs, sample)
+    say(f"Searches of 30 titles a second: {mine:.1f}; {name}: {other:.1f}")
 
 
 PARTS = {
     "screen": screen,
     "long": partial(latency, "product_text"),
     "short": partial(latency, "title"),
-    "load": partial(capacity, with_callers),
-    "arrivals": partial(capacity, with_random_arrivals),
+    "load": load,
 }
 
 if __name__ == "__main__":

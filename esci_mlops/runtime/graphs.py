@@ -56,7 +56,7 @@ def write_graph(
                 output_names=[OUTPUT],
                 dynamic_axes=dict.fromkeys(inputs, axes) | {OUTPUT: {0: "pairs"}},
                 opset_version=_OPSET,
-                dynamo=False,  # The other exporter takes ten times as long.
+                dynamo=False,  # The other exporter needs onnxscript.
             )
             other = _example(inputs, 2 * rows - 1, _CHECKED_LENGTH)
             expected, outputs = traced(*other.values()).numpy(), Session(path)(other)
