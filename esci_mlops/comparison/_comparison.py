@@ -22,7 +22,7 @@ from esci_mlops.core.collection import Collection
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.measures import Yardstick
 from esci_mlops.core.records import Names, Record
-from esci_mlops.core.runs import MAIN, Run
+from esci_mlops.core.runs import MAIN, POOL, Run
 
 _THREADS = 4  # Matching and sorting let other threads run.
 _COMPARISON = ["family", "locale", "subset", "reference", "reference_design", "system", "design"]
@@ -160,6 +160,7 @@ def _recommendation(decision: Decision) -> Iterator[Row]:
         yield {
             **run.key,
             "model": run.model,
+            "ranks": run.record.tags.get("ranks", POOL),
             "recommended": run is decision.choice,
             "certainty": decision.certainty if run is decision.choice else "",
             run.gauge.measure.column: run.score,

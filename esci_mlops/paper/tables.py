@@ -17,7 +17,7 @@ from esci_mlops.comparison import (
     only,
 )
 from esci_mlops.core.designs import FOUR_WAY, YES_NO
-from esci_mlops.core.runs import MAIN
+from esci_mlops.core.runs import MAIN, POOL
 from esci_mlops.metrics import (
     confusion_matrix,
     design_agreement,
@@ -98,7 +98,7 @@ def ranking(locale: LocaleComparison) -> Iterator[Row]:
                 if test := locale.against(run, reference, subset):
                     for name in ("diff", "ci_low", "ci_high", "p_holm", "significant"):
                         row[f"{name}{suffix} vs {reference.name}"] = test[name]
-        yield row | {"caveats": "; ".join(run.caveats)}
+        yield row | {"ranks": run.record.tags.get("ranks", POOL), "caveats": "; ".join(run.caveats)}
 
 
 def classification(run: MeasuredRun, labelled: pd.DataFrame) -> Row:
@@ -135,6 +135,7 @@ def costs(decision: Decision) -> Iterator[Row]:
             **{name: run.record.metrics.get(name, float("nan")) for name in timings},
             run.gauge.measure.column: run.score,
             "frontier": run in decision.comparison.frontier,
+            "ranks": run.record.tags.get("ranks", POOL),
             "device": run.record.tags.get("device", ""),
         }
 

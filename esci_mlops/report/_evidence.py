@@ -18,7 +18,6 @@ _VERDICTS = {
     "depends": Cell("depends on unjudged", tone="open"),
     "unproven": Cell("needs more labels", tone="open"),
     "model": Cell("model-labelled", tone="open"),
-    "apart": Cell("not comparable", tone="muted"),
 }
 _HEADERS = {
     ALL: "Difference",
@@ -55,7 +54,7 @@ def scores(standings: Standings, source: str) -> ShownTable:
 
 
 def tests(standings: Standings) -> Iterator[ShownTable]:
-    """A table for each measure and reference."""
+    """A table for each measure and reference. Runs on the judged pool meet only each other."""
     comparison = standings.comparison
     scope = queries(comparison.query_count, "judged")
     if comparison.gauge.is_estimate:
@@ -71,7 +70,7 @@ def tests(standings: Standings) -> Iterator[ShownTable]:
     for measure, reference in product(measures, comparison.references):
         rows = [
             _tested(standings, run, reference, measure)
-            for run in [*standings.runs, *standings.apart]
+            for run in (standings.apart if reference in standings.apart else standings.runs)
             if ALL in standings.tests(run, reference, measure)
         ]
         title = f"{measure.title} against {reference.name}"
@@ -177,9 +176,6 @@ def _tested(
         "System": Cell(run.name),
         "Verdict": _VERDICTS[outcome]._replace(note=", ".join(scope)),
     }
-    if outcome == "apart":
-        # A gain on a part of the judged pool says nothing of what a shopper would see.
-        return cells
     ways = [its[name] for name in standings.subsets if name in its]
     cells |= {_HEADERS[test["subset"]]: _difference(test) for test in ways}
     for name in (name for name in (UNWEIGHTED, HARD) if name in its):

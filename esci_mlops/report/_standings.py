@@ -63,9 +63,7 @@ class Standings:
     def outcome(
         self, run: MeasuredRun, reference: MeasuredRun, measure: Measure | None = None
     ) -> str:
-        """`better`, `worse`, `unclear` or `depends`; or `apart`, if the two ranked unlike sorts."""
-        if (run in self.apart) != (reference in self.apart):
-            return "apart"
+        """`better`, `worse`, `unclear` or `depends`."""
         if measure in (None, self.measure):
             return self.comparison.outcome(run, reference)
         tests = self.tests(run, reference, measure)

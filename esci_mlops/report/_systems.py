@@ -41,7 +41,7 @@ def systems(standings: Standings) -> ShownTable:
         }
         for run in [*standings.runs, *standings.apart]
     ]
-    return ShownTable("systems", "The systems", lead, rows, words=2, scope=scope)
+    return ShownTable("systems", "The systems", lead, rows, words=2, scope=scope, source="Table 6")
 
 
 def not_scored(

@@ -38,6 +38,7 @@ def test_an_experiment_of_the_papers_shape_gives_every_table_and_figure(app, pag
 
     text = opened(page)
     assert page.locator("h1").inner_text() == "Use decider-api (yes-no)."
+    assert page.locator(".next code").first.inner_text().endswith("decider-api --design yes-no")
     assert page.locator("figure").count() == 5
     assert len(rows_of(page, ".scores")) == 27
     assert rows_of(page, ".systems")["modernbert (four-way)"]["p95 latency"] == "unknown"
