@@ -58,9 +58,7 @@ def next_step(decision: Decision, scored_with: Given, compared_with: Given) -> S
         name: scored_with[name] for name in ("plan", "experiment", "store") if name in scored_with
     }
     system, design, *_ = choice.run.key
-    has_others = any(
-        run.run.key.system == system for run in decision.comparison.runs if run is not choice
-    )
+    has_others = [run.run.key.system for run in decision.comparison.runs].count(system) > 1
     serve = shell_command("serve", system=system, design=design if has_others else None, **served)
     shown = decision.certainty == "shown"
     return Step("Serve it" if shown else "Serve it, and try it on a part of your traffic", serve)
