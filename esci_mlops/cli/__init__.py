@@ -61,11 +61,16 @@ def commands() -> None:
     """Choose a product-search reranker on judged queries, with every run tracked in MLflow."""
 
 
+def _skip_the_last_sweep() -> None:
+    if "triton" not in sys.modules:  # It would print whatever is not swept as a leak.
+        gc.freeze()
+
+
 def main() -> None:
     warn_of_printed_password()
     silence_libraries()
     follow_launcher()
     # Much of a short command is importing. The collector would sweep those objects again and again.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_the_last_sweep)
     commands(without_empty_options(sys.argv[1:]), prog_name="esci-mlops")
