@@ -10,6 +10,7 @@ from esci_mlops.comparison._comparison import (
 from esci_mlops.comparison._decision import FEWEST_QUERIES, Decision
 from esci_mlops.comparison._evidence import evidence, pairings, unproven
 from esci_mlops.comparison._gauge import Gauge
+from esci_mlops.comparison._gauges import gauges_for
 from esci_mlops.comparison._limits import PEAK_OVER_MEAN, Limits
 from esci_mlops.comparison._locale import (
     ALL,
@@ -23,7 +24,6 @@ from esci_mlops.comparison._locale import (
 from esci_mlops.comparison._measured import MeasuredRun
 from esci_mlops.comparison._policy import Policy, Verdict, load_policy
 from esci_mlops.comparison._queries import top_results
-from esci_mlops.comparison._sampled import gauges_for
 
 __all__ = [
     "ALL",

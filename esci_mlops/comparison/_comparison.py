@@ -10,6 +10,7 @@ from pydantic import Field
 
 from esci_mlops.comparison._decision import Decision
 from esci_mlops.comparison._families import find, reference_names
+from esci_mlops.comparison._gauges import gauges_for
 from esci_mlops.comparison._like_with_like import made_comparable
 from esci_mlops.comparison._limits import Limits
 from esci_mlops.comparison._locale import ALL, SKIPPING, LocaleComparison, Row
@@ -17,7 +18,6 @@ from esci_mlops.comparison._measured import MeasuredRun
 from esci_mlops.comparison._queries import every_query, side_by_side, slice_columns, slices
 from esci_mlops.comparison._raters import agreement
 from esci_mlops.comparison._reading import Shortfall
-from esci_mlops.comparison._sampled import gauges_for
 from esci_mlops.core.collection import Collection
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.measures import Yardstick

@@ -1,4 +1,4 @@
-"""Measuring runs on a sample of labels, or for a first look on a model's guesses."""
+"""Measuring runs on a sample of labels."""
 
 import math
 from collections.abc import Sequence
@@ -11,10 +11,9 @@ import pandas as pd
 
 from esci_mlops.comparison._gauge import Floats, Gauge
 from esci_mlops.core.collection import Collection
-from esci_mlops.core.draws import NEARLY_WHOLE
 from esci_mlops.core.measures import Measure, Ties, Unjudged, Yardstick
 from esci_mlops.core.pairs import rows_in
-from esci_mlops.core.runs import MAIN, Run
+from esci_mlops.core.runs import Run
 from esci_mlops.core.wording import counted
 from esci_mlops.metrics import (
     ALPHA,
@@ -28,7 +27,7 @@ from esci_mlops.metrics import (
 # Below this, a few labels carry the estimate, and its interval cannot be trusted.
 FEWEST_LABELS = 40
 # Pairs that could not move a difference by more than this do not hold up a verdict.
-_NEGLIGIBLE = 0.001
+NEGLIGIBLE = 0.001
 
 
 class SampledGauge(Gauge):
@@ -89,14 +88,14 @@ class SampledGauge(Gauge):
         both = f"{run.key.system} and {other.key.system}"
         if fault := self.collection.sample.fault:
             return fault
-        if estimate.uncovered(difference) > _NEGLIGIBLE:
+        if estimate.uncovered(difference) > NEGLIGIBLE:
             count = int(((difference != 0) & (estimate.chance == 0)).sum())
             return (
                 f"{both} differ on {counted(count, 'unjudged pair')} that no draw could have "
                 "picked, as happens when a system, a query or a cutoff comes after the draw."
             )
         labels = estimate.effective_labels(difference)
-        if labels < FEWEST_LABELS and np.abs(difference) @ (estimate.chance < 1) > _NEGLIGIBLE:
+        if labels < FEWEST_LABELS and np.abs(difference) @ (estimate.chance < 1) > NEGLIGIBLE:
             return (
                 f"The labels drawn where {both} differ are worth {int(labels)}. A verdict needs "
                 f"{FEWEST_LABELS} at the least."
@@ -182,65 +181,3 @@ class SampledGauge(Gauge):
         shares *= 1 if self.weights is None else self.weights
         ours, theirs = (pairs.weights(one.predictions, measure) for one in (run, other))
         return np.asarray((ours - theirs).round(12) * shares[pairs.query] / (shares.sum() or 1))
-
-
-class FirstLookGauge(SampledGauge):
-    """An unjudged pair counts as the assistant's guess, which nothing corrects."""
-
-    model_labelled = True
-
-    def unproven(self, run: Run, other: Run, measure: Measure | None = None) -> str | None:
-        unknown = self._unjudged & np.isnan(self._estimate().assisted)
-        if np.abs(self._difference(run, other, measure)) @ unknown <= _NEGLIGIBLE:
-            return None
-        return f"{run.key.system} and {other.key.system} differ on pairs that nothing has labelled."
-
-    def qualified(
-        self, test: dict[str, Any], run: Run, other: Run, measure: Measure
-    ) -> dict[str, Any]:
-        """A test would know nothing of the model's own errors."""
-        unknown = dict.fromkeys(("ci_low", "ci_high", "p"), math.nan)
-        return super().qualified(test, run, other, measure) | unknown
-
-    @cached_property
-    def basis(self) -> list[str]:
-        assistant = self.collection.sample.assistant
-        assert assistant is not None
-        guessed = int((self._unjudged & ~np.isnan(self._estimate().assisted)).sum())
-        sentences = [
-            f"This first look is model-labelled{self._instead}. {assistant.name} labelled "
-            f"{counted(guessed, 'pair')}, and no person has checked them, so it shows nothing."
-        ]
-        own = dict.fromkeys(
-            run.key.system
-            for run in self._runs
-            if run.key.system == assistant.name
-            or assistant.model in (v for k, v in run.record.params.items() if k.endswith("model"))
-        )
-        if own:
-            sentences.append(
-                f"{' and '.join(own)} is judged by its own model here, which favours it."
-            )
-        return sentences
-
-    def _gains(self, measure: Measure) -> Floats:
-        estimate = self._estimate(measure)
-        guesses = np.where(np.isnan(estimate.assisted), estimate.guesses, estimate.assisted)
-        return np.where(np.isnan(estimate.labels), guesses, estimate.labels)
-
-
-def gauges_for(
-    collection: Collection, yardstick: Yardstick, runs: Sequence[Run], first_look: bool = False
-) -> dict[str, Gauge]:
-    """By locale. They estimate if the labels are a sample of what these runs show."""
-    if first_look or collection.sample.draws:
-        real = [run for run in runs if run.key.condition == MAIN and not run.is_chance]
-        kind = FirstLookGauge if first_look else SampledGauge
-        gauges = {
-            locale: kind(collection, yardstick, [run for run in real if run.key.locale == locale])
-            for locale in sorted({run.key.locale for run in real})
-        }
-        unjudged, drawn_among = np.sum([(0, 0), *(one.lacking for one in gauges.values())], axis=0)
-        if first_look or unjudged > NEARLY_WHOLE * drawn_among:
-            return dict(gauges)
-    return Gauge.of_each_locale(collection, yardstick)

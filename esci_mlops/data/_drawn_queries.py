@@ -84,4 +84,4 @@ def _luck(queries: pd.DataFrame, seed: int) -> Floats:
         f"{seed} {locale} {query}" for locale, query in queries[["locale", "query"]].to_numpy()
     )
     digests = b"".join(hashlib.sha256(text.encode()).digest()[:8] for text in texts)
-    return (np.frombuffer(digests, "<u8") + 1.0) / 2.0**64
+    return np.asarray((np.frombuffer(digests, "<u8") + 1.0) / 2.0**64)

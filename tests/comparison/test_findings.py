@@ -199,11 +199,11 @@ def test_an_import_is_ranked_anew_only_if_its_score_was_the_expected_gain(app, o
 
 
 def test_random_order_is_never_recommended(app):
-    write(HEADER + "".join(f"q{n},a,{'ES'[n % 2]},x\n" for n in range(300)))
+    write(HEADER + "".join(f"q{n},a,{'ES'[n % 2]},x\n" for n in range(300)) + "q0,b,I,x\n")
     app("score", "--data=judged.csv", "--systems=bm25,random")
     output = app("compare", "--out=out")
     assert "cannot tell any system from chance" in output
-    assert "On 300 of 300 queries every product has the same gain" in output
+    assert "On 299 of 300 queries every product has the same gain" in output
     assert not table("recommendation")["recommended"].any()
 
 
