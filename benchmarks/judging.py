@@ -89,7 +89,7 @@ if __name__ == "__main__":
         ),
     )
     shop = Shop.of(pairs, [pairs["bm25"], pairs["minilm"]])
-    found = {name: trials(shop, 500, repeats=1000, **case) for name, case in CASES.items()}
+    found = {name: trials(shop, 500, repeats=1000, seed=1, **case) for name, case in CASES.items()}
     show_table(
         "MiniLM against BM25 on 500 queries, 1,000 times",
         ["", "Coverage", "False verdicts", "Bias", "Width", "After one round"],

@@ -35,8 +35,6 @@ def unproven(runs: Sequence[MeasuredRun], model: str) -> str | None:
 def pairings(runs: Sequence[MeasuredRun], model: str) -> list[Pairing]:
     """For each reference and each treatment of unjudged results that matters: all locales together
     and then, if there are several, each alone."""
-    if reason := unproven(runs, model):
-        raise UserError(f"There is no verdict. {reason} Draw more labels with `judge`.")
     own = {run.run.key.locale: run for run in runs if run.run.key.system == model}
     first, *others = next(iter(own.values())).gauge.ways
     found = []

@@ -81,7 +81,7 @@ class SampledGauge(Gauge):
         )
 
     def for_testing(self, values: Floats, weights: Floats | None) -> tuple[Floats, Floats | None]:
-        return levelled(values, weights), None
+        return levelled(values, weights, self._labels), None
 
     def unproven(self, run: Run, other: Run, measure: Measure | None = None) -> str | None:
         estimate, difference = self._estimate(measure), self._difference(run, other, measure)
@@ -123,10 +123,8 @@ class SampledGauge(Gauge):
     @cached_property
     def basis(self) -> list[str]:
         estimate = self._estimate()
-        table = self.collection.sample.table
-        drawn = int(table.loc[table["locale"] == self.locale, "taken"].sum())
         sentences = [
-            f"This is estimated from a sample of {counted(drawn, 'drawn label')}{self._instead}. "
+            f"This is estimated from a sample of {counted(self._labels, 'label')}{self._instead}. "
             "Read the differences between systems: their own scores are partly guessed."
         ]
         if assistant := self.collection.sample.assistant:
@@ -154,6 +152,14 @@ class SampledGauge(Gauge):
         weights = [self._pairs.weights(run.predictions, self.measure) for run in self._runs]
         among &= np.any(weights, axis=0)
         return int((among & self._unjudged).sum()), int(among.sum())
+
+    @cached_property
+    def _labels(self) -> int:
+        """Those that count. Where a draw had nothing to pick, they are all the judged ones."""
+        table = self.collection.sample.table
+        return int(table.loc[table["locale"] == self.locale, "taken"].sum()) or len(
+            self.judged.pairs
+        )
 
     @property
     def _instead(self) -> str:

@@ -16,6 +16,7 @@ from esci_mlops.metrics import ALPHA, POWER
 # The variance of a gain about its guess, until there are labels to tell. That of ESCI is 0.2.
 _UNKNOWN_VARIANCE = 0.2
 _LABELS_TO_TELL = 30
+_MOST_UNCOVERED = 0.2
 # On ESCI a system's lead varies this much more among queries than their pairs alone explain.
 _QUERIES_DIFFER = 1.5
 # What is planned for while nothing says how far apart the systems are.
@@ -100,10 +101,7 @@ class Round:
         errors = np.array([self._errors(self._chance_for(count)) for count in counts])
         found = []
         for one, now, its in zip(self._disputes, self._errors(self.chance), errors.T, strict=True):
-            gain = math.nan
-            if (~np.isnan(one.estimate.labels)).sum() >= _LABELS_TO_TELL:
-                lead = one.shares @ one.pairs.by_query(one.difference * one.estimate.gains)
-                gain = max(abs(float(lead)), margin)
+            gain = _gain_so_far(one, margin)
             needed = (_REACH + NormalDist().inv_cdf(POWER)) * its
             enough = np.flatnonzero(needed <= (USUAL_GAIN if math.isnan(gain) else gain))
             system, reference = (run.key.system for run in one.rivals)
@@ -123,6 +121,16 @@ class Round:
         overall = 1 - (1 - self._earlier) * (1 - chance)
         ends = np.cumsum([len(one.table) for one in self._disputes])
         return list(map(_standard_error, self._disputes, np.split(overall, ends[:-1])))
+
+
+def _gain_so_far(dispute: Dispute, margin: float) -> float:
+    """NaN unless labels stand for nearly all that the rivals differ on. Guesses from the labels of
+    one system's results say little of another's."""
+    estimate, weights = dispute.estimate, dispute.difference * dispute.shares[dispute.pairs.query]
+    covered = estimate.uncovered(weights) <= _MOST_UNCOVERED * np.abs(weights).sum()
+    if not covered or estimate.effective_labels(weights) < _LABELS_TO_TELL:
+        return math.nan
+    return max(abs(float(weights @ estimate.gains)), margin)
 
 
 def _standard_error(dispute: Dispute, chance: Floats) -> float:

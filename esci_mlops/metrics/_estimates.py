@@ -16,6 +16,9 @@ from esci_mlops.metrics._ranked_pairs import RankedPairs
 
 Marks = NDArray[np.bool_]
 
+# In labels. Without it, a test at 5% on 200 labels is wrong about 5.5% of the time.
+_CAUTION = 10
+
 
 @dataclass(frozen=True, eq=False)
 class EstimatedGains:
@@ -95,18 +98,18 @@ def estimated_gains(
     return EstimatedGains(pairs, labels, chance + sure, skipped > 0, reach, assisted)
 
 
-def levelled(values: Floats, weights: Floats | None) -> Floats:
+def levelled(values: Floats, weights: Floats | None, labels: int) -> Floats:
     """Queries × columns, stretched about each column's weighted mean so that a test without
     weights has that mean and its standard error.
 
     The usual weighted test supposes that heavy queries vary as much as light ones. In a sample
     they get more labels, and vary far less.
+
+    Args:
+        labels: How many were drawn. They alone show the spread, so with few it is taken larger.
     """
-    if weights is None:
-        return values
-    shares = np.where(np.isnan(values), 0, weights[:, None])
+    shares = np.where(np.isnan(values), 0, 1 if weights is None else weights[:, None])
     shares = shares / shares.sum(axis=0).clip(1e-300)
     means = (shares * np.nan_to_num(values)).sum(axis=0)
-    return np.where(
-        shares > 0, means + (values - means) * shares * (shares > 0).sum(axis=0), np.nan
-    )
+    stretch = shares * (shares > 0).sum(axis=0) * (1 + _CAUTION / max(labels, _CAUTION))
+    return np.where(shares > 0, means + (values - means) * stretch, np.nan)

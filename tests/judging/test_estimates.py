@@ -10,6 +10,8 @@ from esci_mlops.judging._returns import _shares_done
 from esci_mlops.metrics import JudgedQueries, RankedPairs
 from tests.support.sampling import Shop, favouring_the_second, judged_in_rounds, trials, useless
 
+NOISE = {"poor": 3, "good": 1}
+
 
 @pytest.fixture(scope="module")
 def pairs():
@@ -22,9 +24,6 @@ def pairs():
         | {"pair_id": ids, "product_id": ids, "is_exact": gain > 0, "is_irrelevant": gain == 0}
         | {name: gain + generator.normal(0, noise, len(gain)) for name, noise in NOISE.items()}
     )
-
-
-NOISE = {"poor": 3, "good": 1}
 
 
 @pytest.fixture(scope="module")

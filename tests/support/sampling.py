@@ -81,7 +81,8 @@ def judged_in_rounds(shop, counts, generator, done=1.0, searches=None):
         labels = np.where(labelled, shop.gains, np.nan)
         none = np.zeros(len(sizes), bool)
         estimate = EstimatedGains(shop, labels, overall, none, overall, shop.assisted)
-        outcomes.append(Outcome(levelled(shop.values(estimate.gains), searches), estimate))
+        values = levelled(shop.values(estimate.gains), searches, labelled.sum())
+        outcomes.append(Outcome(values, estimate))
     return outcomes
 
 
