@@ -84,9 +84,10 @@ def test_estimates_are_unbiased_and_their_intervals_cover(shop, case):
 
 def test_guesses_need_no_earlier_labels_and_good_ones_narrow_the_interval(shop):
     log, generator = shop.repeated(np.arange(600) % 60), np.random.default_rng(0)
-    plain = judged_in_rounds(log, [300], generator)[0]
+    plain = judged_in_rounds(log, [600], generator, done=0.5)[0]
     labels, chance = plain.estimate.labels, plain.estimate.chance
     guessing_zero = np.diff(log.values(np.nan_to_num(labels) / chance.clip(1e-12)))
     assert plain.lead()[1] < 0.95 * guessing_zero.std() / np.sqrt(600)
     log.assisted = log.gains + generator.normal(0, 0.3, len(log.gains))
-    assert judged_in_rounds(log, [300], generator)[0].lead()[1] < 0.75 * plain.lead()[1]
+    assisted = judged_in_rounds(log, [600], generator, done=0.5)[0]
+    assert assisted.lead()[1] < 0.75 * plain.lead()[1]
