@@ -37,7 +37,7 @@ def pairings(runs: Sequence[MeasuredRun], model: str) -> list[Pairing]:
     and then, if there are several, each alone."""
     own = {run.run.key.locale: run for run in runs if run.run.key.system == model}
     first, *others = next(iter(own.values())).gauge.ways
-    found = []
+    found: list[Pairing] = []
     for reference in dict.fromkeys(
         run.run.key.system for run in runs if run.run.key.system != model
     ):
@@ -52,7 +52,7 @@ def _in_locales(
     reference: str, pairs: list[tuple[MeasuredRun, MeasuredRun]], way: Unjudged
 ) -> Iterator[Pairing]:
     weighted = any(run.gauge.weights is not None for run, _ in pairs)
-    parts = {}
+    parts: dict[str | None, Floats] = {}
     for run, other in pairs:
         weights = run.gauge.weights
         if weights is None:

@@ -23,7 +23,7 @@ def cut_to(run: Run, other: Run) -> Run:
     kept, gaps = predictions[shared], False
     if "place" in kept:  # A place that nothing takes would count as an unlisted result.
         places = kept.groupby("query_id")["place"].rank().astype(int)
-        kept, gaps = kept.assign(place=places), (places != kept["place"]).any()
+        kept, gaps = kept.assign(place=places), bool((places != kept["place"]).any())
     return run if shared.all() and not gaps else replace(run, predictions=kept)
 
 

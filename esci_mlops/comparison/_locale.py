@@ -134,7 +134,8 @@ class LocaleComparison:
             tested = [
                 self.gauge.qualified(
                     self._row(family, measure, view, run, other) | next(outcomes[view.name]),
-                    *(one.run for one in self.paired(run, other)),
+                    self.paired(run, other)[0].run,
+                    self.paired(run, other)[1].run,
                     measure,
                 )
                 for run, other in self._pairs(family)

@@ -43,8 +43,10 @@ def _row(between: str, *parts: Any) -> dict[str, Any]:
     same = kappa = np.nan
     if labels is not None:
         same = float((labels == other_labels.to_numpy()).mean())
-        shares = (pd.Series(one).value_counts(normalize=True) for one in (labels, other_labels))
-        by_luck = float(pd.Series.mul(*shares).sum())
+        ours, theirs = (
+            pd.Series(one).value_counts(normalize=True) for one in (labels, other_labels)
+        )
+        by_luck = float((ours * theirs).sum())
         kappa = (same - by_luck) / (1 - by_luck) if by_luck < 1 else np.nan
     correlation = pd.DataFrame({"one": gains, "other": other_gains}).corr().to_numpy()[0, 1]
     return {

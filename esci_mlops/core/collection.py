@@ -97,7 +97,7 @@ class Collection:
     def gains_sha256(self) -> dict[str, str]:
         gains = {locale: self.judgements.of(locale)[_GAIN_COLUMNS] for locale in self.data_sha256}
         return {
-            locale: hashlib.sha256(np.ascontiguousarray(its, "<f8")).hexdigest()
+            locale: hashlib.sha256(np.ascontiguousarray(its, "<f8").tobytes()).hexdigest()
             for locale, its in gains.items()
         }
 
@@ -147,8 +147,8 @@ class Collection:
             return self
         labels = labels.drop(labels.index[rows[(rows >= 0) & drawn["taken"]]])
         judgements = replace(self.judgements, table=labels.reset_index(drop=True))
-        pool = self.pool.table[rows_in(labels, self.pool.table, PAIR_KEY) >= 0]
-        pool = replace(self.pool, table=pool.reset_index(drop=True))
+        judged = self.pool.table[rows_in(labels, self.pool.table, PAIR_KEY) >= 0]
+        pool = replace(self.pool, table=judged.reset_index(drop=True))
         return replace(self, judgements=judgements, pool=pool, sample=Sample())
 
     def asked_of(self, runs: Sequence[Run]) -> pd.DataFrame:

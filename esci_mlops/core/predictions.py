@@ -45,7 +45,7 @@ def followed_by(predictions: pd.DataFrame, rest: pd.DataFrame) -> pd.DataFrame:
     if rest.empty:
         return predictions
     columns = score_columns(predictions)
-    lowest = min(predictions[columns].min(axis=None), 0)
+    lowest = min(predictions[columns].min().min(), 0)
     # Doubled, so that no size of score can round the difference away.
     below = 2 * lowest - rest["place"].to_numpy(float)
     tail = rest[[*ID_COLUMNS, "place"]].assign(**dict.fromkeys(columns, below), behind=True)

@@ -50,7 +50,7 @@ class NoSuchSplitError(UserError):
 class DataSpec(Record):
     """Each setting is described by its option, in `cli/_options.py`."""
 
-    data: Sources = Field(("demo",), min_length=1)
+    data: Sources = Field(default=("demo",), min_length=1)
     catalog: Sources = ()
     query_file: Source | None = None
     labels: Sources = ()

@@ -16,7 +16,7 @@ _TRIES = 2000
 
 def spreads(weights: np.ma.MaskedArray, running: Marks) -> Floats:
     """How far the systems disagree about each pair, from its weight under each."""
-    variance = _SHARE_OF_THE_REST**2 * weights.var(axis=1).filled(0)
+    variance = _SHARE_OF_THE_REST**2 * np.ma.var(weights, axis=1).filled(0)
     if running.sum() > 1:
         variance += weights[:, running].var(axis=1).filled(0)
     return np.where(variance > _NO_DIFFERENCE**2, np.sqrt(variance), 0)
@@ -66,7 +66,7 @@ def drawn(
     rows = generator.permutation(np.flatnonzero(~sure & (chance > 0)))
     groups = 2 * query[rows] + side[rows]
     rows, groups = rows[np.argsort(groups, kind="stable")], np.sort(groups)
-    masses = np.bincount(groups, chance[rows], 2 * query.max(initial=0) + 2)
+    masses = np.bincount(groups, chance[rows], 2 * query.max(initial=0) + 2).astype(float)
     starts = _starts(masses.reshape(-1, 2), count - int(sure.sum()), generator)
     ends = chance[rows].cumsum() - (masses.cumsum() - masses)[groups] + starts[groups // 2]
     picked = sure.copy()

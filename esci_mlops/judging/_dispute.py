@@ -59,7 +59,8 @@ class Dispute:
         """Pairs × runs, masked on the queries that a run was not asked."""
         weights = [self.pairs.weights(run.predictions, self.measure) for run in self.runs]
         unasked = [~self.pairs.ids.isin(run.queries)[self.pairs.query] for run in self.runs]
-        return np.ma.MaskedArray(np.column_stack(weights), np.column_stack(unasked))
+        values, mask = np.column_stack(weights), np.column_stack(unasked)
+        return np.ma.MaskedArray(values, mask)  # type: ignore[no-untyped-call]
 
     def shown(self, by_all: bool = True) -> Marks:
         """Above the cutoff of some system, or of one in the running, on a query that counts."""

@@ -70,7 +70,7 @@ class _Rounds:
         return self._pairs.assign(
             chance=overall(self._labelled),
             taken=self._labelled & self._drawn.any(axis=1),
-            skipped=skipped,
+            skipped=np.asarray(skipped),
             reach=overall(self._labelled | skipped),
         )
 

@@ -79,7 +79,7 @@ class Round:
 
     @cached_property
     def chance(self) -> Floats:
-        return self._chance_for(self._count) if self.whole is None else self._frame * 1.0
+        return self._chance_for(self._count) if self.whole is None else self._frame.astype(float)
 
     def draw(self, generator: np.random.Generator) -> pd.DataFrame:
         """The table of a `Draw`."""

@@ -24,7 +24,8 @@ def effective_queries(weights: Floats) -> float:
 
 def ranking_metrics(queries: pd.DataFrame, measures: Sequence[Measure]) -> dict[str, float]:
     """Each measure's mean over all queries, the hard ones and any `searches`; and the counts."""
-    hard, found = queries["hard"].to_numpy(float), {}
+    found: dict[str, float] = {}
+    hard = queries["hard"].to_numpy(float)
     searches = queries["searches"].to_numpy(float) if "searches" in queries else None
     for name in (measure.column for measure in measures):
         values = queries[name].to_numpy(float)

@@ -13,7 +13,8 @@ from esci_mlops._plumbing.spreadsheets import write_csv
 from esci_mlops.comparison import Comparison, Row
 from esci_mlops.report import _evidence as evidence
 from esci_mlops.report._answer import Answer, answer
-from esci_mlops.report._figures import Figure, figures
+from esci_mlops.report._drawing import Figure
+from esci_mlops.report._figures import figures
 from esci_mlops.report._next_step import next_step
 from esci_mlops.report._page import page
 from esci_mlops.report._standings import Standings

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -170,10 +171,12 @@ class _Shape(Record):
     max_length: int = Field(256, ge=8)
 
 
-def load_recipe(name: str | None = None, overrides: Mapping[str, Any] | None = None) -> Recipe:
+def load_recipe(
+    name: str | Path | None = None, overrides: Mapping[str, Any] | None = None
+) -> Recipe:
     """A recipe by path or by name, with the command line's options laid over it."""
     options = {key: value for key, value in (overrides or {}).items() if value is not None}
-    path = find_yaml(name or DEFAULT_RECIPE, "training", "recipe")
+    path = find_yaml(str(name or DEFAULT_RECIPE), "training", "recipe")
     written = DataSpec.anchored(read_yaml(path), path.parent)
     if "base" in written:
         written["base"] = anchored_model(written["base"], path.parent)

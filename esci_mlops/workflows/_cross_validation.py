@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
@@ -47,7 +48,8 @@ def measured_in(folds: Sequence[Splits]) -> Collection:
 
 def _joined(parts: Sequence[Run]) -> Run:
     each = pd.DataFrame([part.record.metrics for part in parts])
-    metrics = each.sum(skipna=False).to_dict() | each.filter(regex=_OF_ONE).mean().to_dict()
+    metrics: dict[Any, float] = each.sum(skipna=False).to_dict()
+    metrics |= each.filter(regex=_OF_ONE).mean().to_dict()
     first = parts[0].record
     params = {name: value for name, value in first.params.items() if not name.startswith("model")}
     record = replace(

@@ -64,7 +64,7 @@ def _current(runs: list[Run], left_out: LeftOut) -> list[Run]:
         if r.record.is_given and r.key.condition == MAIN
     }
     on_a_stage = {run.key for run in runs if run.record.first_stage}
-    kept = []
+    kept: list[Run] = []
     for run in runs:
         stage = stages.get((run.record.first_stage or "", run.key.locale))
         if stage and not run.key.system.endswith(PREVIOUS) and not _reorders(run, stage):

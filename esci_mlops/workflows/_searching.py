@@ -86,7 +86,7 @@ class Searching:
         texts = known[known != ""].to_numpy() if known.any() else np.array([_TYPICAL_TEXT])
         results["product_id"] = "stand-in " + results["place"].astype("str")
         # The id keeps a stand-in from being taken for a pair that was answered before.
-        text = results["product_id"] + " " + np.resize(texts, len(results))
+        text: pd.Series = results["product_id"] + " " + np.resize(texts, len(results))
         own = [name.removeprefix(FIELD_PREFIX) for name in self._our_names(settings).values()]
         fields = own if own and not self.data.catalog else [*pool.template.fields, *pool.fields]
         results[[FIELD_PREFIX + name for name in dict.fromkeys(fields)]] = ""

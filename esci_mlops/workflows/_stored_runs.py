@@ -64,9 +64,10 @@ class StoredRuns:
         launches = [self._of_launch(one) for one in dict.fromkeys(r.launch_id for r in records)]
         collection = self._collection
         if self._is_read:
-            then = launches[0].judgements
             judgements = replace(
-                then, table=collection.judgements.table, places=collection.judgements.places
+                launches[0].judgements,
+                table=collection.judgements.table,
+                places=collection.judgements.places,
             )
             collection = replace(collection, judgements=judgements)
         else:

@@ -140,7 +140,7 @@ def _as_one(teachers: Sequence[tuple[PlannedRun, Run]], scores: pd.DataFrame) ->
     values = scores["teacher"].to_numpy()[rows_in(scores, pairs, PAIR_KEY)]
     each = pd.DataFrame([one.record.metrics for _, one in teachers])
     added = [name for name in each.columns if name.startswith(_ADDED_UP)]
-    metrics = each.max().to_dict() | each[added].sum(skipna=False).to_dict()
+    metrics: dict[Any, float] = each.max().to_dict() | each[added].sum(skipna=False).to_dict()
     params = dict(run.record.params)
     if len(teachers) > 1:
         params = {k: v for k, v in params.items() if k == "depth" or k.endswith("_hour")}

@@ -138,12 +138,12 @@ class Course:
         return Training(store, launch.id, recipe.name, uri, metrics, *tables, recipe.folds)
 
     def _log_setup(self, launch: OpenRun, learner: Learner) -> None:
-        sizes, queries = self._splits.parts.value_counts().items(), self._splits.queries
+        sizes, queries = self._splits.parts.value_counts().to_dict(), self._splits.queries
         if self._folds:
             parts = (fold.queries.assign(fold=n) for n, fold in enumerate(self._folds, 1))
-            queries, sizes = pd.concat(parts), {}.items()
+            queries, sizes = pd.concat(parts), {}
         launch.log(
-            metrics={f"{part}_pairs": size for part, size in sizes},
+            metrics={f"{part}_pairs": size for part, size in sizes.items()},
             tags={"device": learner.local.hosting.device, "precision": learner.local.precision},
         )
         launch.log_json("recipe.json", self._recipe.flat())

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import optuna
@@ -166,7 +166,8 @@ class Tuner:
 def _suggest(trial: Trial, name: str, space: Range | list[Any]) -> float:
     whole = Hyperparameters.model_fields[name].annotation is int
     if isinstance(space, list):
-        return trial.suggest_categorical(name, list(map(int, space)) if whole else space)
+        choices = list(map(int, space)) if whole else space
+        return cast(float, trial.suggest_categorical(name, choices))
     if whole:
         return trial.suggest_int(name, int(space.low), int(space.high), log=space.log)
     return trial.suggest_float(name, space.low, space.high, log=space.log)

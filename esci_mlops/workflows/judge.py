@@ -95,7 +95,7 @@ def judge(
     forecasts = chosen.forecasts(settings.tests.margin) if pairs and chosen.open_pairs else []
     planned = Judging(store, None, unjudged=chosen.open_pairs, forecasts=forecasts)
     if dry_run:
-        planned = replace(planned, estimates=guessing and guessing.estimates)
+        planned = replace(planned, estimates=guessing.estimates if guessing else None)
     if guessing:
         guessing.check(planned if dry_run else None)
     if dry_run or not chosen.open_pairs:

@@ -10,13 +10,22 @@ from esci_mlops._plumbing.yaml_files import find_yaml, read_yaml
 from esci_mlops.comparison import Limits, TestSettings
 from esci_mlops.core.errors import shared_out, validated
 from esci_mlops.core.measures import Measure, Yardstick
+from esci_mlops.core.records import Record
 from esci_mlops.data import DataSpec
 from esci_mlops.training import TrainingChoices
 from esci_mlops.workflows._first_stage import FirstStageSpec
 from esci_mlops.workflows.lineup import Lineup, entries_of, systems_of
 
 DEFAULT_PLAN = "demo"
-_PARTS = (DataSpec, FirstStageSpec, Lineup, Yardstick, TestSettings, Limits, TrainingChoices)
+_PARTS: tuple[type[Record], ...] = (
+    DataSpec,
+    FirstStageSpec,
+    Lineup,
+    Yardstick,
+    TestSettings,
+    Limits,
+    TrainingChoices,
+)
 
 
 @dataclass(frozen=True)
@@ -82,7 +91,7 @@ def load_plan(
         validated(model, its, where)
         for model, its in zip(_PARTS, shared_out(values, _PARTS, where), strict=True)
     ]
-    return Plan(*parts, given=given)
+    return Plan(*[*parts, given])
 
 
 def _plain(value: Any) -> Any:

@@ -62,7 +62,7 @@ def promote(
     """
     if override is not None and not override.strip():
         raise UserError("`override=` is recorded as the reason for the promotion. Say why.")
-    rules = load_policy(policy and str(policy))
+    rules = load_policy(str(policy) if policy else None)
     plan, store = plan_and_store({**options, "leave_out_seen": leave_out_seen})
     if done := already_promoted(store, name, version):
         return Promotion(store, None, done.uri, promoted=True)

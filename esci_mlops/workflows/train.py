@@ -51,14 +51,14 @@ def train(
         study_store: A database for Optuna, to share the trials among hosts.
     """
     plan, store = plan_and_store({**options, "folds": folds})
-    own = {"name": name, "base": base, "max_length": max_length, "trials": trials}
+    own: dict[str, Any] = {"name": name, "base": base, "max_length": max_length, "trials": trials}
     own |= {"learning_rate": learning_rate, "epochs": epochs, "batch_size": batch_size}
     teachers = entries_of(teacher, "`teacher=`")
     given = {key: getattr(plan.data, key) for key in plan.data.model_fields_set}
     given |= plan.yardstick.model_dump(include={"measure"}, exclude_unset=True)
     given |= plan.training.model_dump(exclude_unset=True)
     given |= {"teacher": list(teachers)} if teachers else {}
-    chosen = load_recipe(recipe and str(recipe), given | own)
+    chosen = load_recipe(recipe, given | own)
     lineup = Lineup()
     if chosen.teacher:
         if (
@@ -67,7 +67,7 @@ def train(
             and not chosen.data.traffic_queries
         ):
             given["traffic_queries"] = chosen.teaching_queries
-            chosen = load_recipe(recipe and str(recipe), given | own)
+            chosen = load_recipe(recipe, given | own)
         lineup = plan_and_store({**options, "systems": teachers or chosen.teacher})[0].lineup
     course = Course(chosen, replace(plan, lineup=lineup), store, budget_usd, send=not dry_run)
     if dry_run:

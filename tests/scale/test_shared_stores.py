@@ -15,9 +15,9 @@ import pandas as pd
 import psutil
 import pytest
 
+from esci_mlops.retrieval._base import Search
 from esci_mlops.training import load_recipe
 from esci_mlops.training.trials import SharedTrials
-from esci_mlops.workflows._tuning import Search
 from tests.support.app import App, command_line, free_port, missing, required_module, write_plan
 from tests.support.servers import serving
 from tests.support.service import decide
