@@ -15,9 +15,9 @@ import pandas as pd
 import psutil
 import pytest
 
-from esci_mlops.retrieval._base import Search
 from esci_mlops.training import load_recipe
 from esci_mlops.training.trials import SharedTrials
+from esci_mlops.workflows._tuning import Tuner
 from tests.support.app import App, command_line, free_port, missing, required_module, write_plan
 from tests.support.servers import serving
 from tests.support.service import decide
@@ -110,14 +110,14 @@ def test_hosts_share_the_trials_of_one_study(app, postgres, encoder, tmp_path, m
     recipe = write_recipe(encoder, search=search)
     train = ["train", "--recipe", recipe, "--data", shop(), "--trials=4"]
     monkeypatch.setenv("ESCI_MLOPS_STUDY_STORE", f"{postgres}template1")
-    fit, second = Search._fit, []
+    fit, second = Tuner._fit, []
 
     def let_the_second_host_run(*arguments):
         elsewhere = os.environ | {"ESCI_MLOPS_HOME": str(tmp_path / "second")}
         second.append(subprocess.check_output(command_line(*train), env=elsewhere, text=True))
         return fit(*arguments)
 
-    monkeypatch.setattr(Search, "_fit", let_the_second_host_run)
+    monkeypatch.setattr(Tuner, "_fit", let_the_second_host_run)
     assert "Registered models:/reranker/1" in app(*train)
     assert ["Another process will register" in output for output in second] == [True]
     trials = [run for run in app.runs() if "trial" in run.data.tags]
