@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from esci_mlops.comparison._first_look import FirstLookGauge
 from esci_mlops.comparison._gauge import Gauge
 from esci_mlops.comparison._sampled import SampledGauge
@@ -24,7 +22,6 @@ def gauges_for(
             locale: kind(collection, yardstick, [run for run in real if run.key.locale == locale])
             for locale in sorted({run.key.locale for run in real})
         }
-        unjudged, drawn_among = np.sum([(0, 0), *(one.lacking for one in gauges.values())], axis=0)
-        if first_look or unjudged > NEARLY_WHOLE * drawn_among:
+        if first_look or any(one.lacking > NEARLY_WHOLE for one in gauges.values()):
             return dict(gauges)
     return Gauge.of_each_locale(collection, yardstick)

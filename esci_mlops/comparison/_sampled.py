@@ -145,21 +145,23 @@ class SampledGauge(Gauge):
         return sentences
 
     @cached_property
-    def lacking(self) -> tuple[int, int]:
-        """Of the shown pairs that the draws were made among: how many are unjudged, and all."""
-        drawn = self.collection.sample.table
-        among = rows_in(drawn[drawn["locale"] == self.locale], self._pairs.table) >= 0
-        weights = [self._pairs.weights(run.predictions, self.measure) for run in self._runs]
-        among &= np.any(weights, axis=0)
-        return int((among & self._unjudged).sum()), int(among.sum())
+    def lacking(self) -> float:
+        """The share of what the runs show that a draw was made among, and no rater has answered."""
+        pairs, collection = self._pairs, self.collection
+        among, unratable = (
+            rows_in(table[table["locale"] == self.locale], pairs.table) >= 0
+            for table in (collection.sample.table, collection.judgements.unratable)
+        )
+        shown = np.any([pairs.weights(run.predictions, self.measure) for run in self._runs], axis=0)
+        weights = shown * (1 if self.weights is None else self.weights[pairs.query])
+        return float(weights @ (among & self._unjudged & ~unratable) / (weights.sum() or 1))
 
     @cached_property
     def _labels(self) -> int:
         """Those that count. Where a draw had nothing to pick, they are all the judged ones."""
         table = self.collection.sample.table
-        return int(table.loc[table["locale"] == self.locale, "taken"].sum()) or len(
-            self.judged.pairs
-        )
+        taken = table["taken"].astype(bool) & (table["locale"] == self.locale)
+        return int(taken.sum()) or len(self.judged.pairs)
 
     @property
     def _instead(self) -> str:

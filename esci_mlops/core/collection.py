@@ -143,7 +143,8 @@ class Collection:
         disagree, would pass for all of its products."""
         labels, drawn = self.judgements.table, self.sample.table
         rows = rows_in(labels, drawn, PAIR_KEY)
-        if drawn.empty or (rows < 0).mean() <= NEARLY_WHOLE:
+        unanswered = (rows < 0) & (rows_in(self.judgements.unratable, drawn, PAIR_KEY) < 0)
+        if drawn.empty or unanswered.mean() <= NEARLY_WHOLE:
             return self
         labels = labels.drop(labels.index[rows[(rows >= 0) & drawn["taken"]]])
         judgements = replace(self.judgements, table=labels.reset_index(drop=True))

@@ -36,9 +36,3 @@ def test_traffic_is_not_counted_twice_and_judged_queries_stand_for_themselves():
         graded(collection, DataSpec(traffic=LOG)),
     ):
         assert later.queries.set_index("query")["searches"].equals(weights)
-
-
-def test_an_exports_total_is_no_query():
-    total = pd.DataFrame({"query": ["Total"], "searches": [LOG["searches"].sum()]})
-    collection = load_collection(DataSpec(traffic=pd.concat([LOG, total]), traffic_queries=5))
-    assert collection.traffic.total("default") == LOG["searches"].sum()

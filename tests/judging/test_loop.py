@@ -65,7 +65,9 @@ def test_when_every_pair_fits_the_printed_steps_end_in_an_ordinary_verdict(app):
     assert sheet["label"].isna().all()
     assert not sheet["query"].is_monotonic_increasing
 
-    filled(sheet).to_excel("to-judge.xlsx", index=False)
+    sheet = filled(sheet)
+    sheet.loc[::10, "label"] = "unratable"
+    sheet.to_excel("to-judge.xlsx", index=False)
     app(*command_in(printed), "--out=out")
     assert set(pd.read_csv("out/tests.csv")["measure"]) == {"ndcg@10"}
     answer = json.loads(Path("out/answer.json").read_text())["locales"]["default"]

@@ -50,8 +50,6 @@ def with_results(
     about, template = _about_products(pairs, collection, spec, catalog)
     table = in_order(pairs[[*PAIR_COLUMNS, "place"]].join(about))
     retrieved = Candidates(queries.reset_index(drop=True), table, template, name, depth)
-    if depth and len(table) and (table["place"] > max(depth, deepest)).all():
-        raise UserError("No result stands within `depth=`. Raise it, or give `rank_gaps=close`.")
     notes = _notes_on_text(table[table["place"] <= max(depth, deepest)], name, spec)
     return replace(collection, retrieved=retrieved).noting(*notes)
 
