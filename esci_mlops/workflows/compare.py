@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Unpack
 import pandas as pd
 
 from esci_mlops._plumbing.failures import as_user_errors
-from esci_mlops.comparison import Comparison, Limits, TestSettings, compare_runs
+from esci_mlops.comparison import Comparison, Limits, Row, TestSettings, compare_runs
 from esci_mlops.core.commands import shell_command
 from esci_mlops.core.errors import UserError, validated
 from esci_mlops.core.measures import Yardstick
@@ -115,7 +115,7 @@ def findings_of(
     comparison = _compared(selection, settings, compared_with, first_look)
     report = Report(
         comparison,
-        comparison.tables() | numbered_tables(comparison),
+        _tables(comparison),
         freeze_notes(store, comparison),
         scored_with=_scored_with(store, selection) | where(options),
         compared_with=compared_with,
@@ -200,6 +200,14 @@ def _compared(
         lines = [str(error), *(f"  Left out {line}" for line in selection.left_out)]
         raise UserError("\n".join(lines)) from None
     return replace(comparison, left_out=[*selection.left_out, *comparison.left_out])
+
+
+def _tables(comparison: Comparison) -> dict[str, list[Row]]:
+    """A CSV file travels without the report, so each row says if it rests on other labels."""
+    tables = comparison.tables() | numbered_tables(comparison)
+    if sort := _sort_of_labels(comparison):
+        return {name: [row | {"labels": sort} for row in rows] for name, rows in tables.items()}
+    return tables
 
 
 def _sort_of_labels(comparison: Comparison) -> str | None:

@@ -59,7 +59,7 @@ def test_when_every_pair_fits_the_printed_steps_end_in_an_ordinary_verdict(app):
     top = pairs.merge(live[live["rank"] <= 5]).drop(columns="rank")
     esci_mlops.score(data=top, first_stage=live, catalog=catalog(pairs), systems={"good": GOOD})
     printed = app(*command_in(esci_mlops.compare().answers["default"].next_step))
-    sheet = pd.read_excel("to-judge.xlsx", engine="calamine")
+    sheet = pd.read_excel("to-judge.xlsx", engine="openpyxl")
     both = pd.concat(results(pairs, one, top=10) for one in (LIVE, GOOD))
     assert set(sheet["product_id"]) == set(both["product_id"]) - set(top["product_id"])
     assert sheet["label"].isna().all()
@@ -145,6 +145,7 @@ def test_an_assistant_gives_a_first_look_and_then_only_narrows_the_interval(app,
         answer = findings.answers["default"]
         assert (answer.certainty, findings.tests["significant"].any()) == ("best-bet", False)
         assert "model-labelled" in answer.headline
+        assert set(findings.tests["labels"]) == {"model-labelled"}
         assert any("jev is judged by its own model" in line for line in answer.caveats)
 
     sheet = filled(esci_mlops.judge(pairs=120).sheet)
