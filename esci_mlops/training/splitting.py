@@ -85,7 +85,9 @@ def _learnable(collection: Collection, recipe: Recipe) -> pd.DataFrame:
         return pairs
     top = results.table[results.table["place"] <= results.depth]
     unjudged = top[(rows_in(pairs, top, PAIR_KEY) < 0) & (top["product_text"] != "")]
-    unjudged = unjudged.assign(label="", gain=math.nan, is_exact=False, measured=False)
+    unjudged = unjudged.assign(
+        label="", gain=math.nan, is_exact=False, is_irrelevant=False, measured=False
+    )
     both = [one.filter([*unjudged.columns.drop("place")]) for one in (pairs, unjudged) if len(one)]
     return in_order(pd.concat(both or [pairs]))
 
