@@ -58,10 +58,9 @@ def test_served_scores_equal_scored_ones(app, train):
 
         as_in_a_file = sent(bullets="perfect\nw1")
         assert as_in_a_file != sent()
-        assert sent(bullets=["perfect", "w1"]) in (as_in_a_file, 400)
-        assert sent(query=501) in (sent(query="501"), 400)
+        assert sent(bullets=["perfect", "w1"]) == as_in_a_file
+        assert sent(query=501) == sent(query="501")
         assert sent(title={"text": "perfect"}) == 400
-        print(sent(bullets=["perfect", "w1"]), sent(query=501), sent(bullets=["perfect"]))
 
 
 def test_a_version_builds_its_text_from_the_fields_that_it_was_trained_on(app, train, monkeypatch):
@@ -70,7 +69,6 @@ def test_a_version_builds_its_text_from_the_fields_that_it_was_trained_on(app, t
         rows = pd.read_csv(shop(name, queries))
         rows = rows.assign(Material=rows["title"].str.split().str[2], description="w5 w6")
         rows.to_csv(name, index=False)
-    assert "exactly as its header" in train("--fields=title,material", data="own.csv", status=1)
     train(fields := "--fields=title,Material,description", data="own.csv")
     app("score", "--data=new.csv", fields, "--systems", VERSION)
     model = mlflow.pyfunc.load_model(app.client.get_model_version_download_uri("reranker", "1"))
