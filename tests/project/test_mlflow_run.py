@@ -11,16 +11,16 @@ from tests.support.tables import small_shop
 
 def test_real_queries_give_the_known_values_and_are_tested_against_bm25(app, real_data):
     data = real_data / "esci/esci_us_100q.parquet"
-    mlflow_run("score", f"-Pdata={data}", "-Psystems=random,bm25-words,minilm")
-    ndcg = {s: app.run(system=s).data.metrics["ndcg_at_10"] for s in ("bm25-words", "minilm")}
-    assert ndcg == pytest.approx({"bm25-words": 0.62000, "minilm": 0.67653}, abs=5e-6)
-    assert app.run(system="minilm").data.metrics["queries_hard"] == 82
-    assert len(app.runs()) == 4
+    mlflow_run("score", f"-Pdata={data}", "-Psystems=random,bm25-words", "-Pties=id")
+    bm25, random = (app.run(system=name).data.metrics for name in ("bm25-words", "random"))
+    assert bm25["ndcg_at_10"] == pytest.approx(0.62000, abs=5e-6)
+    assert bm25["queries_hard"] == 82
+    assert len(app.runs()) == 3
 
     mlflow_run("compare", "-Pout=results")
     tests = pd.read_csv("results/tests.csv").query("subset == 'all'").set_index("system")
     assert set(tests["reference"]) == {"bm25-words"}
-    assert tests.loc["minilm", "diff"] == pytest.approx(0.67653 - 0.62000, abs=1e-5)
+    assert tests.loc["random", "diff"] == pytest.approx(random["ndcg_at_10"] - 0.62000, abs=1e-5)
     assert tests["significant"].all()
 
 

@@ -52,7 +52,7 @@ def test_a_run_holds_its_settings_data_predictions_measures_and_costs(app, tiny_
     assert {tag.key: tag.value for tag in data.tags}["sha256"] == run.data.tags["data_sha256"]
     predictions = app.predictions(system="ours")
     assert list(predictions) == [
-        *["pair_id", "query_id", "product_id", "label", "score"],
+        *["pair_id", "query_id", "product_id", "score"],
         *["p_exact", "p_substitute", "p_complement", "p_irrelevant"],
     ]
     queries = pd.read_csv(app.artifact(run, "per_query.csv"))
