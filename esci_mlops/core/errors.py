@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+if TYPE_CHECKING:
+    from pydantic import BaseModel
 
-Model = TypeVar("Model", bound=BaseModel)
+Model = TypeVar("Model", bound="BaseModel")
 
 
 class UserError(Exception):
@@ -37,7 +38,7 @@ def unknown(what: str, name: str, known: Iterable[str]) -> str:
 
 
 def shared_out(
-    values: Mapping[str, Any], models: Iterable[type[BaseModel]], where: str
+    values: Mapping[str, Any], models: Iterable[type["BaseModel"]], where: str
 ) -> list[dict[str, Any]]:
     """Flat settings, divided among the records that have them."""
     fields = [model.model_fields for model in models]
@@ -49,6 +50,8 @@ def shared_out(
 
 def validated(model: type[Model], values: Mapping[str, Any], where: str) -> Model:
     """Build a settings record, turning pydantic's report into a user's message."""
+    from pydantic import ValidationError  # At the top, it would double the time of `--help`.
+
     try:
         return model.model_validate(values)
     except ValidationError as error:
