@@ -36,5 +36,5 @@ def answered(planned: PlannedRun, answerer: Answerer, prices: Prices) -> Run:
 def estimates_table(planned: Sequence[PlannedRun], estimates: Sequence[Estimate]) -> pd.DataFrame:
     return pd.DataFrame(
         run.job.key._asdict() | {"run": run.job.name, "pairs": len(run.job.pairs)} | asdict(its)
-        for run, its in zip(planned, estimates, strict=False)
+        for run, its in zip(planned, estimates, strict=True)
     )

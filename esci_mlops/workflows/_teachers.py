@@ -78,7 +78,8 @@ class Teachers:
     def check(self, estimate_all: bool = False) -> tuple[pd.DataFrame, list[str]]:
         """The estimates, and whatever keeps the teaching from starting."""
         estimates, problems = checked(self._planner, self._answerer, self._prices, estimate_all)
-        return estimates_table(self._planner.runs if estimate_all else [], estimates), problems
+        table = estimates_table(self._planner.runs, estimates) if estimate_all else pd.DataFrame()
+        return table, problems
 
     def teach(self) -> Lesson:
         planned, runs = self._planner.runs, []

@@ -1,10 +1,8 @@
 """`score`: a plan in, nested MLflow runs out."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from typing import Unpack
-
-import pandas as pd
 
 from esci_mlops.core.collection import Collection
 from esci_mlops.core.commands import shell_command
@@ -13,6 +11,7 @@ from esci_mlops.core.events import tell
 from esci_mlops.core.measures import MRR, NDCG_AT_10
 from esci_mlops.scoring import Answerer, Budget, cluster
 from esci_mlops.store import freeze_in_force
+from esci_mlops.workflows._answered import estimates_table
 from esci_mlops.workflows._command import command, plan_and_store, where
 from esci_mlops.workflows._draws import with_sample
 from esci_mlops.workflows._first_stage import first_stage_runs
@@ -63,13 +62,7 @@ def score(
     answerer = Answerer(Budget(budget_usd), fresh)
     estimates, problems = checked(planner, answerer, lineup.prices, estimate_all=dry_run)
     if dry_run:
-        rows = [
-            run.job.key._asdict()
-            | {"run": run.job.name, "pairs": len(run.job.pairs)}
-            | asdict(estimate)
-            for run, estimate in zip(planner.runs, estimates, strict=True)
-        ]
-        estimated = Runs(store, None, estimates=pd.DataFrame(rows))
+        estimated = Runs(store, None, estimates=estimates_table(planner.runs, estimates))
         raise_together(problems, "The launch cannot start:", estimated)
         return estimated
     raise_together(problems, "The launch cannot start:")
