@@ -135,7 +135,7 @@ def compare_runs(
         runs = [run for run in runs if run.key.locale in gauges and not run.is_chance]
     measured = [MeasuredRun.of_stored(run, gauges[run.key.locale]) for run in runs]
     with ThreadPoolExecutor(_THREADS) as pool:
-        list(pool.map(MeasuredRun.per_query, measured))
+        list(pool.map(lambda run: (run.per_query(), run.labelled), measured))
     locales = []
     for locale, gauge in gauges.items():
         own = [r for r in measured if (r.run.key.locale, r.run.key.condition) == (locale, MAIN)]

@@ -80,8 +80,10 @@ class Gauge:
         predictions = run.predictions if len(self.judged.ids) else run.predictions.iloc[:0]
         table = self.judged.measure(predictions, measures, ties or self.ties, way or self.ways[0])
         asked = run.queries.get_indexer(self.judged.ids) >= 0
-        table.loc[~asked, [measure.column for measure in measures]] = np.nan
-        return table.assign(asked=asked).join(self.queries.filter(["searches"]))
+        if not asked.all():
+            table.loc[~asked, [measure.column for measure in measures]] = np.nan
+        searches = {"searches": self.queries["searches"]} if "searches" in self.queries else {}
+        return table.assign(asked=asked, **searches)
 
     @cached_property
     def basis(self) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from esci_mlops.comparison._families import incumbent_of
-from esci_mlops.core.pairs import rows_in
+from esci_mlops.core.pairs import among, rows_in
 from esci_mlops.core.runs import PREVIOUS, RETRIEVED, Run
 from esci_mlops.core.wording import counted
 
@@ -19,7 +19,7 @@ def cut_to(run: Run, other: Run) -> Run:
     """Without the products that the other did not rank for a query that it was asked."""
     predictions = run.predictions
     shared = rows_in(other.predictions, predictions) >= 0
-    shared |= ~predictions["query_id"].isin(other.queries).to_numpy()
+    shared |= ~among(predictions["query_id"], other.queries)
     kept, gaps = predictions[shared], False
     if "place" in kept:  # A place that nothing takes would count as an unlisted result.
         places = kept.groupby("query_id")["place"].rank().astype(int)

@@ -1,6 +1,7 @@
 """A run, measured under the labels, gains and yardstick of the moment."""
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -28,6 +29,7 @@ class MeasuredRun:
     gauge: Gauge
     other_gains: bool = False
     _tables: dict[Unjudged, pd.DataFrame] = field(default_factory=dict, init=False, repr=False)
+    _values: dict[Hashable, Floats] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of_stored(cls, run: Run, gauge: Gauge) -> "MeasuredRun":
@@ -60,18 +62,18 @@ class MeasuredRun:
 
     def per_query(self, way: Unjudged | None = None) -> pd.DataFrame:
         first = self.gauge.ways[0]
-        if (
-            way not in (None, first)
-            and not self.per_query()["unjudged_results"].any()
-            and first != "skip"
-        ):
-            way = first
         if (way := way or first) not in self._tables:
-            self._tables[way] = self.gauge.per_query(self.run, way)
+            is_alike = first not in (way, "skip") and not self.per_query()["unjudged_results"].any()
+            self._tables[way] = (
+                self.per_query() if is_alike else self.gauge.per_query(self.run, way)
+            )
         return self._tables[way]
 
     def values(self, measure: Measure | None = None, way: Unjudged | None = None) -> Floats:
-        return self.per_query(way)[(measure or self.gauge.measure).column].to_numpy(float)
+        column = (measure or self.gauge.measure).column
+        if (column, way) not in self._values:
+            self._values[column, way] = self.per_query(way)[column].to_numpy(float)
+        return self._values[column, way]
 
     @cached_property
     def score(self) -> float:
@@ -82,7 +84,7 @@ class MeasuredRun:
     def metrics(self) -> dict[str, float]:
         queries = self.per_query()[self.per_query()["asked"]]
         averaged = self.per_query()
-        if self.gauge.ties != "average":
+        if self.gauge.ties != "average" and queries["tied_results"].any():
             averaged = self.gauge.per_query(self.run, measures=[NDCG_AT_10], ties="average")
         return ranking_metrics(queries, self.gauge.measures) | {
             "ndcg_at_10_tie_averaged": averaged[NDCG_AT_10.column].mean(),

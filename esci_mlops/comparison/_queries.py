@@ -11,7 +11,7 @@ from esci_mlops.comparison._locale import ALL, SKIPPING, LocaleComparison, Row, 
 from esci_mlops.comparison._measured import MeasuredRun
 from esci_mlops.core.collection import Collection
 from esci_mlops.core.errors import UserError, unknown
-from esci_mlops.core.pairs import SLICE_PREFIX, looked_up, rows_in
+from esci_mlops.core.pairs import SLICE_PREFIX, among, looked_up, rows_in
 from esci_mlops.core.predictions import ID_COLUMNS, in_served_order
 from esci_mlops.core.wording import plain
 from esci_mlops.metrics import paired_tests, weighted_mean, wins_and_losses
@@ -43,12 +43,8 @@ def every_query(comparison: LocaleComparison) -> list[Row]:
 def top_results(run: MeasuredRun, query_ids: pd.Series) -> pd.DataFrame:
     """The first results of some queries as they would be served, with their `rank`."""
     predictions = run.predictions.filter([*ID_COLUMNS, "score", "place"])
-    codes, known = pd.factorize(predictions["query_id"])  # Several times faster than `isin`.
-    wanted = pd.Index(query_ids).get_indexer(known) >= 0
-    ranked = in_served_order(predictions[wanted[codes]])
-    return ranked[
-        ranked["rank"] <= max(_RESULTS_SHOWN, min(run.gauge.measure.cutoff or 0, _MOST_RESULTS))
-    ]
+    shown = max(_RESULTS_SHOWN, min(run.gauge.measure.cutoff or 0, _MOST_RESULTS))
+    return in_served_order(predictions[among(predictions["query_id"], query_ids)], shown)
 
 
 def _shown_against(decision: Decision) -> tuple[MeasuredRun | None, list[MeasuredRun]]:

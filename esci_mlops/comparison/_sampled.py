@@ -12,7 +12,7 @@ import pandas as pd
 from esci_mlops.comparison._gauge import Floats, Gauge
 from esci_mlops.core.collection import Collection
 from esci_mlops.core.measures import Measure, Ties, Unjudged, Yardstick
-from esci_mlops.core.pairs import rows_in
+from esci_mlops.core.pairs import among, rows_in
 from esci_mlops.core.runs import Run
 from esci_mlops.core.wording import counted
 from esci_mlops.metrics import (
@@ -63,7 +63,7 @@ class SampledGauge(Gauge):
         ties: Ties | None = None,
     ) -> pd.DataFrame:
         pairs, ranking = self._pairs, run.predictions
-        asked = pairs.ids.isin(run.queries)
+        asked = among(pairs.ids, run.queries)
         values = {measure.column: np.full(len(asked), np.nan) for measure in self.measures}
         for measure in self.yardstick.measure:
             sums = pairs.by_query(pairs.weights(ranking, measure) * self._gains(measure))
@@ -185,7 +185,7 @@ class SampledGauge(Gauge):
     def _difference(self, run: Run, other: Run, measure: Measure | None) -> Floats:
         """Each pair's weight in one run's mean lead over the other."""
         pairs, measure = self._pairs, measure or self.measure
-        shares = pairs.ids.isin(run.queries) * pairs.ids.isin(other.queries) * 1.0
+        shares = among(pairs.ids, run.queries) * among(pairs.ids, other.queries) * 1.0
         shares *= 1 if self.weights is None else self.weights
         ours, theirs = (pairs.weights(one.predictions, measure) for one in (run, other))
         return np.asarray((ours - theirs).round(12) * shares[pairs.query] / (shares.sum() or 1))

@@ -18,6 +18,7 @@ from esci_mlops.core.pairs import (
     QUERY_COLUMNS,
     QUERY_KEY,
     SLICE_PREFIX,
+    among,
     by_locale,
     looked_up,
     rows_in,
@@ -155,7 +156,7 @@ class Collection:
     def asked_of(self, runs: Sequence[Run]) -> pd.DataFrame:
         """Those of `queries` that some of one locale's runs were asked, judged or not."""
         queries = self.queries[self.queries["locale"] == runs[0].key.locale]
-        asked = np.any([queries["query_id"].isin(run.queries) for run in runs], axis=0)
+        asked = np.any([among(queries["query_id"], run.queries) for run in runs], axis=0)
         return queries[asked].reset_index(drop=True)
 
     def titles_of(self, products: pd.DataFrame) -> list[str]:
@@ -170,9 +171,9 @@ class Collection:
         return _of_products(known, known["product_text"], products)
 
     def _descriptions_of(self, products: pd.DataFrame) -> pd.DataFrame:
-        wanted = products["product_id"].unique()
+        wanted = products["product_id"]
         tables = (one.table for one in (self.pool, self.retrieved) if one)
-        return pd.concat(table[table["product_id"].isin(wanted)] for table in tables)
+        return pd.concat(table[among(table["product_id"], wanted)] for table in tables)
 
     def noting(self, *notes: str) -> "Collection":
         return replace(self, notes=(*self.notes, *notes)) if notes else self
@@ -190,7 +191,8 @@ class Collection:
 def _of_products(known: pd.DataFrame, cells: pd.Series, products: pd.DataFrame) -> list[str]:
     known, cells = known[(cells != "").to_numpy()], cells[cells != ""]
     rows = rows_in(known, products, PAIR_KEY)
-    rows = np.where(rows >= 0, rows, rows_in(known, products, ["locale", "product_id"]))
+    if (rows < 0).any():
+        rows = np.where(rows >= 0, rows, rows_in(known, products, ["locale", "product_id"]))
     return looked_up(cells, rows).tolist()
 
 

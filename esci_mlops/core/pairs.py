@@ -2,6 +2,8 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 NO_LOCALE = "default"
@@ -29,6 +31,12 @@ def rows_in(table: pd.DataFrame, others: pd.DataFrame, key: list[str] | None = N
     first = np.full(len(codes), -1)
     first[codes[: len(table)][::-1]] = np.arange(len(table))[::-1]
     return first[codes[len(table) :]]
+
+
+def among(texts: pd.Series | pd.Index, wanted: pd.Series | pd.Index) -> NDArray[np.bool_]:
+    """As `isin`, which hands each wanted text to Arrow by itself and so is slow for many."""
+    cells, known = (pa.array(one.astype("str"), pa.large_string()) for one in (texts, wanted))
+    return np.array(pc.is_in(cells, known), bool)
 
 
 def looked_up(column: pd.Series, rows: Positions, absent: object = "") -> pd.Series:

@@ -6,6 +6,7 @@ exists beforehand, `place` holds it and settles ties. Results below a reranker's
 `behind`: they have no probabilities, and scores that keep them in their places.
 """
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -13,6 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from esci_mlops.core.designs import Design, Option
+from esci_mlops.core.pairs import Positions
 
 ID_COLUMNS = ["pair_id", "query_id", "product_id"]
 
@@ -70,11 +72,21 @@ def with_gains(
     )
 
 
-def in_served_order(predictions: pd.DataFrame) -> pd.DataFrame:
-    """Each query's results from first to last, with their `rank`. Ties stand by place or id."""
-    second = "place" if "place" in predictions else "pair_id"
-    ordered = predictions.sort_values(["query_id", "score", second], ascending=[True, False, True])
-    return ordered.assign(rank=ordered.groupby("query_id").cumcount() + 1)
+def best_first(query: Positions, score: NDArray[np.float64]) -> Positions:
+    """The rows by query and then by falling score. Ties keep their order, and NaN comes last."""
+    # Complex numbers sort by one part and then the other, in a quarter of `lexsort`'s time.
+    key = query.astype(complex)
+    key.imag = np.fmin(-score, np.inf)
+    return np.argsort(key, kind="stable")
+
+
+def in_served_order(predictions: pd.DataFrame, first: float = math.inf) -> pd.DataFrame:
+    """Each query's `first` results in order, with their `rank`. Ties stand by place or id."""
+    rows = np.asarray(predictions["place" if "place" in predictions else "pair_id"].array.argsort())
+    query = pd.factorize(predictions["query_id"], sort=True)[0]
+    rows = rows[best_first(query[rows], predictions["score"].to_numpy(float)[rows])]
+    rank = np.arange(len(rows)) - np.searchsorted(query[rows], query[rows]) + 1
+    return predictions.take(rows[rank <= first]).assign(rank=rank[rank <= first])
 
 
 def score_columns(predictions: pd.DataFrame) -> list[str]:

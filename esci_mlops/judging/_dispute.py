@@ -8,7 +8,7 @@ import pandas as pd
 
 from esci_mlops.core.collection import Collection
 from esci_mlops.core.measures import Yardstick
-from esci_mlops.core.pairs import looked_up, rows_in
+from esci_mlops.core.pairs import among, looked_up, rows_in
 from esci_mlops.core.runs import Run
 from esci_mlops.judging._chances import Floats, Marks, sides, spreads
 from esci_mlops.metrics import RankedPairs, additive, estimated_gains
@@ -58,7 +58,7 @@ class Dispute:
     def weights(self) -> np.ma.MaskedArray:
         """Pairs × runs, masked on the queries that a run was not asked."""
         weights = [self.pairs.weights(run.predictions, self.measure) for run in self.runs]
-        unasked = [~self.pairs.ids.isin(run.queries)[self.pairs.query] for run in self.runs]
+        unasked = [~among(self.pairs.ids, run.queries)[self.pairs.query] for run in self.runs]
         values, mask = np.column_stack(weights), np.column_stack(unasked)
         return np.ma.MaskedArray(values, mask)  # type: ignore[no-untyped-call]
 

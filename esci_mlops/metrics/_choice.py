@@ -5,6 +5,7 @@ from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from esci_mlops.metrics._means import effective_queries
@@ -87,7 +88,10 @@ class ShortfallBounds:
         from scipy.special import stdtrit  # Scoring imports this package, and needs no SciPy.
 
         alpha = ALPHA / len(self._gap)
-        student = stdtrit((sizes - 1).clip(1), 1 - alpha) * np.sqrt(self._variance / sizes)
+        # The quantile is slow, and most pairs of systems have the same sizes.
+        at, distinct = pd.factorize(sizes.ravel())
+        quantiles = stdtrit((distinct - 1).clip(1), 1 - alpha)[at].reshape(sizes.shape)
+        student = quantiles * np.sqrt(self._variance / sizes)
         # For rare losses of one size, this term brings the bound close to Poisson's exact one.
         tail = (NormalDist().inv_cdf(alpha) ** 2 + 2) / (3 * sizes) * self._skew
         # A loss on a share of -log(alpha) / size of all queries can go unseen.

@@ -42,11 +42,14 @@ def classified(judged: pd.DataFrame, predictions: pd.DataFrame) -> pd.DataFrame 
     if not len(kept) or (truth < 0).any():
         return None
     options = pd.Index(keys)
-    pairs: pd.DataFrame = predictions[["pair_id", "query_id", "score"]].iloc[kept]
-    return pairs.reset_index(drop=True).assign(
-        truth=pd.Categorical.from_codes(truth, options),
-        predicted=pd.Categorical.from_codes(probabilities.argmax(axis=1)[kept], options),
-        confidence=probabilities.max(axis=1)[kept],
+    columns = {name: predictions[name].array[kept] for name in ("query_id", "score")}
+    return pd.DataFrame(
+        {
+            **columns,
+            "truth": pd.Categorical.from_codes(truth, options),
+            "predicted": pd.Categorical.from_codes(probabilities.argmax(axis=1)[kept], options),
+            "confidence": probabilities.max(axis=1)[kept],
+        }
     )
 
 

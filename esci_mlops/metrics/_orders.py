@@ -6,6 +6,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from esci_mlops.core.predictions import best_first
+
 Floats = NDArray[np.float64]
 Integers = NDArray[np.intp]
 
@@ -17,6 +19,7 @@ class Order:
     Attributes:
         rows: Where each result stood before sorting.
         group: The results of one group come in any order. Groups are numbered from 0.
+        size: How many results each one's group has.
         tied: How many of a query's results have the score of another.
     """
 
@@ -24,45 +27,45 @@ class Order:
     query: Integers
     rank: Integers
     group: Integers
+    size: Integers
     tied: Floats
 
     @classmethod
     def by_score(cls, query: Integers, score: Floats, queries: int, average: bool) -> Self:
         """Without `average`, tied results keep the order that they come in."""
-        rows = np.lexsort((-score, query))
+        rows = best_first(query, score)
         query, score = query[rows], score[rows]
         rank = _running(np.ones(len(rows), np.intp), query)
         tie = np.cumsum((rank == 1) | (score != np.roll(score, 1))) - 1
-        tied = np.bincount(query, np.bincount(tie)[tie] > 1, queries).astype(float)
-        return cls(rows, query, rank, tie if average else np.arange(len(rows)), tied)
+        size = np.bincount(tie)[tie]
+        tied = np.bincount(query, size > 1, queries).astype(float)
+        if not average:
+            tie, size = np.arange(len(rows)), np.ones_like(size)
+        return cls(rows, query, rank, tie, size, tied)
 
     def at(self, places: Integers) -> Self:
         """A query's results in these places, between which stand results that nobody listed."""
         return replace(self, rank=np.maximum(self.rank, places))
 
     def count(self, marked: NDArray[Any], cutoff: int | None) -> Floats:
-        return self._total(self._of_group(marked) / self._size, cutoff)
+        return self._total(self._of_group(marked) / self.size, cutoff)
 
     def dcg(self, gain: Floats, cutoff: int | None) -> Floats:
-        return self._total(self._of_group(gain) / self._size / np.log2(self.rank + 1), cutoff)
+        return self._total(self._of_group(gain) / self.size / np.log2(self.rank + 1), cutoff)
 
     def reciprocal_rank(self, relevant: NDArray[np.bool_], cutoff: int | None) -> Floats:
         hits, earlier, step = self._hits(relevant)
         # The chance of a hit at each step of the first group that has one, given none before it.
-        chance = np.where(earlier == 0, np.minimum(hits / (self._size - step), 1), 0)
+        chance = np.where(earlier == 0, np.minimum(hits / (self.size - step), 1), 0)
         miss = np.log1p(-np.where(chance < 1, chance, 0))
-        reached = np.exp(_running(miss, self.group) - miss) * (step <= self._size - hits)
+        reached = np.exp(_running(miss, self.group) - miss) * (step <= self.size - hits)
         return self._total(reached * chance / self.rank, cutoff)
 
     def precisions(self, relevant: NDArray[np.bool_], cutoff: int | None) -> Floats:
         """The sum of the precision at each relevant result (McSherry and Najork, 2008)."""
         hits, earlier, step = self._hits(relevant)
-        above = earlier + step * (hits - 1) / np.maximum(self._size - 1, 1)
-        return self._total(hits / self._size * (above + 1) / self.rank, cutoff)
-
-    @property
-    def _size(self) -> Integers:
-        return np.bincount(self.group)[self.group]
+        above = earlier + step * (hits - 1) / np.maximum(self.size - 1, 1)
+        return self._total(hits / self.size * (above + 1) / self.rank, cutoff)
 
     def _of_group(self, values: NDArray[Any]) -> Floats:
         return np.bincount(self.group, values[self.rows]).astype(float)[self.group]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from esci_mlops.core.measures import Measure, Ties
-from esci_mlops.core.pairs import rows_in
+from esci_mlops.core.pairs import among, rows_in
 from esci_mlops.core.predictions import score_columns
 from esci_mlops.metrics._orders import Floats, Integers, Order
 
@@ -34,7 +34,7 @@ class RankedPairs:
     def __init__(self, ids: pd.Index, rankings: Sequence[pd.DataFrame], ties: Ties) -> None:
         self.ids, self._rankings, self._ties = ids, rankings, ties
         table = pd.concat(ranking[_KEY] for ranking in rankings).drop_duplicates()
-        self.table = table[table["query_id"].isin(ids)].sort_values(_KEY, ignore_index=True)
+        self.table = table[among(table["query_id"], ids)].sort_values(_KEY, ignore_index=True)
         self.query: Integers = ids.get_indexer(pd.Index(self.table["query_id"]))
         # Each entry holds its table too, so that no other can come to have the same id.
         self._orders: dict[int, tuple[pd.DataFrame, Integers, Floats, Order]] = {}

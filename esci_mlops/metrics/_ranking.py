@@ -31,6 +31,7 @@ class JudgedQueries:
         self._exact = judged["is_exact"].to_numpy(bool)
         self._top_gain = top_gain or self._gain.max(initial=0)
         self._ideal = Order.by_score(self._query, self._gain, len(self.ids), average=False)
+        self._relevant = _positive(self._by_query(self._exact))
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -42,7 +43,7 @@ class JudgedQueries:
                 "query_id": self.ids,
                 "query": self.pairs["query"].iloc[first_rows].array,
                 "pairs": np.bincount(self._query, minlength=len(self.ids)),
-                "hard": (self._by_query(self._exact) > 0) & (irrelevant > 0),
+                "hard": (self._relevant > 0) & (irrelevant > 0),
             }
         )
 
@@ -85,16 +86,16 @@ class JudgedQueries:
             "shown",
             "unjudged_shown",
         ]
-        return self.table.assign(
-            **dict(zip(names, np.mean(draws, axis=0), strict=True)),
-            results=np.bincount(query, minlength=len(self.ids)) + unlisted,
-            unjudged_results=np.bincount(query[row < 0], minlength=len(self.ids)) + unlisted,
-        )
+        columns = dict(zip(names, np.mean(draws, axis=0), strict=True)) | {
+            "results": np.bincount(query, minlength=len(self.ids)) + unlisted,
+            "unjudged_results": np.bincount(query[row < 0], minlength=len(self.ids)) + unlisted,
+        }
+        return pd.concat([self.table, pd.DataFrame(columns)], axis=1)
 
     def _value(
         self, measure: Measure, order: Order, gain: Floats, exact: NDArray[np.bool_]
     ) -> Floats:
-        cutoff, relevant = measure.cutoff, _positive(self._by_query(self._exact))
+        cutoff, relevant = measure.cutoff, self._relevant
         match measure.kind:
             case "ndcg":
                 return order.dcg(gain, cutoff) / _positive(self._ideal.dcg(self._gain, cutoff))

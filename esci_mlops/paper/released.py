@@ -9,7 +9,7 @@ import pandas as pd
 from esci_mlops._plumbing.presets import read_presets
 from esci_mlops.core.collection import Collection
 from esci_mlops.core.errors import UserError
-from esci_mlops.core.pairs import NO_LOCALE
+from esci_mlops.core.pairs import NO_LOCALE, among
 from esci_mlops.core.predictions import predictions_table
 from esci_mlops.core.runs import IMPORTED, MAIN, POOL, RELEASED, RETRIEVED, Run, RunKey, RunRecord
 from esci_mlops.core.usage import Prices, usage_metrics, usd
@@ -84,8 +84,8 @@ def _run(
     answered = pairs.loc[answers.index]
     asked = queries.loc[queries["locale"] == key.locale, "query_id"]
     if key.condition != MAIN:  # These ran on a subset of the queries.
-        asked = asked[asked.isin(answered["query_id"].unique())]
-        pairs = pairs[pairs["query_id"].isin(asked)]
+        asked = asked[among(asked, answered["query_id"])]
+        pairs = pairs[among(pairs["query_id"], asked)]
     design = file.design.with_gains(collection.judgements.gains)
     probabilities = np.ascontiguousarray(answers.filter(like="probs."))
     predictions = predictions_table(answered, probabilities, design, bool(settings.get("rounded")))

@@ -8,6 +8,7 @@ from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from pydantic_core import to_json
 
 from esci_mlops import __version__
 from esci_mlops.core.commands import with_flags
@@ -28,8 +29,10 @@ def page(report: "Report") -> str:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        optimized=False,  # A template is rendered once, so that would only slow its compiling.
     )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    # The explorer holds half a million numbers, which the standard library is slow to write.
+    environment.policies["json.dumps_function"] = lambda value, **_: to_json(value).decode()
     environment.filters |= {
         name: getattr(amounts, name)
         for name in ("figure", "signed", "money", "milliseconds", "queries", "place")

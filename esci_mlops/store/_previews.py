@@ -7,7 +7,7 @@ import pandas as pd
 from mlflow.types import ColSpec, Schema
 
 from esci_mlops.core.collection import Collection
-from esci_mlops.core.pairs import looked_up, rows_in
+from esci_mlops.core.pairs import among, looked_up, rows_in
 from esci_mlops.core.predictions import in_served_order
 
 _QUERIES, _RESULTS = 50, 10
@@ -51,12 +51,12 @@ def top_results_page(collection: Collection, locale: str, predictions: pd.DataFr
 def _top_results(collection: Collection, locale: str, predictions: pd.DataFrame) -> pd.DataFrame:
     """Every system shows the same queries: the most searched, or else the first."""
     queries = collection.queries[collection.queries["locale"] == locale]
-    queries = queries[queries["query_id"].isin(predictions["query_id"].unique())]
+    queries = queries[among(queries["query_id"], predictions["query_id"])]
     if "searches" in queries:
         queries = queries.sort_values("searches", ascending=False, kind="stable")
     queries = queries[["locale", "query_id", "query"]].head(_QUERIES)
-    ranked = in_served_order(predictions[predictions["query_id"].isin(queries["query_id"])])
-    ranked = ranked.loc[ranked["rank"] <= _RESULTS, ["query_id", "rank", "product_id", "score"]]
+    shown = predictions[among(predictions["query_id"], queries["query_id"])]
+    ranked = in_served_order(shown, _RESULTS)[["query_id", "rank", "product_id", "score"]]
     top, labels = queries.merge(ranked, on="query_id"), collection.judgements.of(locale)
     labels = labels[labels["query_id"].isin(queries["query_id"])]
     top["label"] = looked_up(labels["label"], rows_in(labels, top))

@@ -1,4 +1,4 @@
-"""Planned runs that are answered, or only estimated, without a run of their own in the store."""
+"""A planned run answered, or only estimated."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -9,26 +9,36 @@ from esci_mlops.core.errors import UserError
 from esci_mlops.core.runs import Run
 from esci_mlops.core.usage import Prices
 from esci_mlops.scoring import Answerer, Estimate, cost_metrics, receipt_tags
+from esci_mlops.store import OpenRun
 from esci_mlops.workflows._planning import PlannedRun
-from esci_mlops.workflows._ranking import MAX_INVALID_SHARE
+
+MAX_INVALID_SHARE = 0.02
 
 
-def answered(planned: PlannedRun, answerer: Answerer, prices: Prices) -> Run:
-    """With its cost and latency."""
+def answered(
+    planned: PlannedRun, answerer: Answerer, prices: Prices, opened: OpenRun | None = None
+) -> Run:
+    """With its cost and latency. An `opened` run gets those even if the answers are refused."""
     job = planned.job
     predictions, receipts = answerer.predict(job)
-    if (invalid := max(one.invalid / one.pairs for one in receipts)) > MAX_INVALID_SHARE:
+    searches, tags = job.pairs["query_id"].nunique(), receipt_tags(receipts)
+    metrics = cost_metrics(receipts, searches, prices) | {"searches_ranked": searches}
+    if invalid := max(receipt.invalid / receipt.pairs for receipt in receipts):
+        metrics["invalid_share"] = invalid
+    if opened:
+        opened.log(metrics=metrics, tags=tags)
+    if invalid > MAX_INVALID_SHARE:
         raise UserError(
-            f"{job.name}: {invalid:.1%} of the answers were invalid. Check that the engine "
-            "enforces JSON schemas, then `score` it with `fresh=True`."
+            f"{invalid:.1%} of the answers were invalid, above {MAX_INVALID_SHARE:.0%}. "
+            "Check that the engine enforces JSON schemas, then `score` it alone: "
+            f"`systems={job.system}` `fresh=True`."
         )
-    run, searches = planned.as_run(predictions), job.pairs["query_id"].nunique()
-    counts = {"searches_ranked": searches, "queries": len(run.queries)}
+    run = planned.as_run(predictions)
     record = replace(
         run.record,
         params=job.params | prices.model_dump(),
-        tags=planned.tags | receipt_tags(receipts),
-        metrics=cost_metrics(receipts, searches, prices) | counts,
+        tags=planned.tags | tags,
+        metrics=metrics | {"queries": len(run.queries)},
     )
     return replace(run, record=record)
 

@@ -9,7 +9,7 @@ from pydantic import PlainSerializer, PlainValidator, PositiveInt, TypeAdapter
 from esci_mlops.core.collection import Collection
 from esci_mlops.core.designs import NONE
 from esci_mlops.core.errors import UserError
-from esci_mlops.core.pairs import QUERY_KEY, rows_in
+from esci_mlops.core.pairs import QUERY_KEY, among, rows_in
 from esci_mlops.core.predictions import as_placed
 from esci_mlops.core.records import Record
 from esci_mlops.core.runs import FIRST_STAGE, PRODUCTION, RETRIEVED, Run, RunKey, RunRecord
@@ -179,9 +179,7 @@ def _gaps(collection: Collection, locales: tuple[str, ...]) -> list[str]:
                 f"No run for the locale {locale}: {results.first_stage} has no result in it."
             )
             continue
-        empty = queries[
-            ~queries["query_id"].isin(results.by_locale[str(locale)]["query_id"].unique())
-        ]
+        empty = queries[~among(queries["query_id"], results.by_locale[str(locale)]["query_id"])]
         if len(empty):
             notes.append(
                 f"{counted(len(empty), 'query', 'queries')} without results, such as "

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
-from esci_mlops.core.pairs import rows_in
+from esci_mlops.core.pairs import among, rows_in
 from esci_mlops.core.predictions import in_served_order
 from esci_mlops.core.runs import (
     FIRST_STAGE,
@@ -88,8 +88,8 @@ def _reorders(run: Run, stage: Run) -> bool:
     theirs, depth = stage.predictions, int(run.record.params["depth"])
     if "place" not in theirs:
         theirs = in_served_order(theirs).rename(columns={"rank": "place"})
-    ours = run.predictions[run.predictions["query_id"].isin(stage.queries)]
-    theirs = theirs[theirs["query_id"].isin(run.queries)]
+    ours = run.predictions[among(run.predictions["query_id"], stage.queries)]
+    theirs = theirs[among(theirs["query_id"], run.queries)]
     if len(ours) != len(theirs) or ((rows := rows_in(theirs, ours)) < 0).any():
         return False
     # The order within the depth plays no part, since the reranker undoes it.

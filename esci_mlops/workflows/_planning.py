@@ -12,6 +12,7 @@ from esci_mlops.core.collection import Collection
 from esci_mlops.core.designs import Design
 from esci_mlops.core.errors import UserError, raise_together, unknown, validated
 from esci_mlops.core.events import tell
+from esci_mlops.core.pairs import among
 from esci_mlops.core.predictions import followed_by
 from esci_mlops.core.runs import MAIN, POOL, RETRIEVED, Run, RunRecord
 from esci_mlops.scoring import CascadeSettings, Job, design_under, stability_subset
@@ -175,7 +176,7 @@ class Planner:
         resolved, candidates = self._resolved[name], self._candidates[name]
         pairs = candidates.by_locale[locale]
         if len(queries) < (candidates.queries["locale"] == locale).sum():
-            pairs = pairs[pairs["query_id"].isin(queries["query_id"])].reset_index(drop=True)
+            pairs = pairs[among(pairs["query_id"], queries["query_id"])].reset_index(drop=True)
         behind = pairs.iloc[:0]
         if depth:
             pairs = pairs.sort_values(["query_id", "place"])

@@ -11,19 +11,11 @@ from esci_mlops.core.events import logger, tell
 from esci_mlops.core.failures import UnavailableError
 from esci_mlops.core.runs import RunRecord
 from esci_mlops.core.usage import Prices, usage_metrics
-from esci_mlops.scoring import (
-    Answerer,
-    Estimate,
-    Estimator,
-    check_budget,
-    cost_metrics,
-    receipt_tags,
-)
+from esci_mlops.scoring import Answerer, Estimate, Estimator, Job, check_budget
 from esci_mlops.store import OpenRun
+from esci_mlops.workflows._answered import answered
 from esci_mlops.workflows._planning import PlannedRun, Planner
 from esci_mlops.workflows._run_log import RunLog
-
-MAX_INVALID_SHARE = 0.02
 
 
 def checked(
@@ -67,7 +59,8 @@ def rank(
             )
             try:
                 with log.open(RunRecord(job.key, job.params | prices.model_dump(), tags)) as opened:
-                    _answer(run, answerer, prices, log, opened)
+                    _log_question(opened, job)
+                    log.finish(opened, answered(run, answerer, prices, opened))
             except UnavailableError as error:
                 unavailable.add(job.system)
                 failures.append(f"{job.system}: {error}")
@@ -97,24 +90,7 @@ def spending(answerer: Answerer) -> dict[str, float]:
     return spent
 
 
-def _answer(
-    run: PlannedRun, answerer: Answerer, prices: Prices, log: RunLog, opened: OpenRun
-) -> None:
-    job = run.job
+def _log_question(opened: OpenRun, job: Job) -> None:
     if job.design.options:
-        opened.log_json(
-            "question.json", asdict(job.design) | {"prompt": job.scorer.wording(job.design)}
-        )
-    predictions, receipts = answerer.predict(job)
-    searches = job.pairs["query_id"].nunique()
-    costs = cost_metrics(receipts, searches, prices) | {"searches_ranked": searches}
-    opened.log(metrics=costs, tags=receipt_tags(receipts))
-    if invalid_share := max(receipt.invalid / receipt.pairs for receipt in receipts):
-        opened.log(metrics={"invalid_share": invalid_share})
-    if invalid_share > MAX_INVALID_SHARE:
-        raise UserError(
-            f"{invalid_share:.1%} of the answers were invalid, above {MAX_INVALID_SHARE:.0%}. "
-            "Check that the engine enforces JSON schemas, then score it alone: "
-            f"`systems={job.system}` `fresh=True`."
-        )
-    log.finish(opened, run.as_run(predictions))
+        question = asdict(job.design) | {"prompt": job.scorer.wording(job.design)}
+        opened.log_json("question.json", question)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from esci_mlops.core.collection import Collection
 from esci_mlops.core.errors import UserError
+from esci_mlops.core.pairs import among
 from esci_mlops.core.queries import query_hashes
 from esci_mlops.core.runs import Run
 from esci_mlops.core.wording import counted
@@ -22,8 +23,10 @@ class NoEvidenceError(UserError):
 
 def on_queries(run: Run, test: Collection) -> Run:
     queries = test.queries.loc[test.queries["locale"] == run.key.locale, "query_id"]
-    predictions = run.predictions[run.predictions["query_id"].isin(queries)].reset_index(drop=True)
-    return replace(run, predictions=predictions, queries=run.queries[run.queries.isin(queries)])
+    predictions = run.predictions[among(run.predictions["query_id"], queries)].reset_index(
+        drop=True
+    )
+    return replace(run, predictions=predictions, queries=run.queries[among(run.queries, queries)])
 
 
 def was_seen(versions: Iterable[Version], queries: pd.DataFrame) -> pd.Series:

@@ -15,6 +15,7 @@ from esci_mlops.core.pairs import (
     PAIR_KEY,
     QUERY_COLUMNS,
     QUERY_KEY,
+    among,
     in_order,
     looked_up,
     rows_in,
@@ -135,7 +136,7 @@ def _renumbering(then: Collection, now: Collection) -> pd.DataFrame:
 
 
 def _both_esci(then: Collection, now: Collection) -> bool:
-    return then is not now and then.is_the_papers and now.is_the_papers
+    return then.pool is not now.pool and then.is_the_papers and now.is_the_papers
 
 
 def _by_example(table: pd.DataFrame, then: Collection, now: Collection) -> pd.DataFrame:
@@ -179,18 +180,24 @@ def _adopted(
     now: Collection,
     ids: pd.DataFrame,
 ) -> Run:
-    locale, candidates = record.key.locale, then.candidates
-    asked = candidates.queries.loc[candidates.queries["locale"] == locale, "query_id"]
-    if not (record.is_given and record.key.condition == MAIN):
-        ranked = asked.isin(predictions["query_id"].unique())
-        had_results = asked.isin(candidates.by_locale[locale]["query_id"].unique())
-        asked = asked[ranked | (~had_results & (record.key.condition == MAIN))]
-    ids = ids[(ids["locale"] == locale) & ids["query_id"].isin(asked)]
+    locale = record.key.locale
+    asked = _asked(record, predictions, then.candidates)
+    ids = ids[(ids["locale"] == locale).to_numpy() & among(ids["query_id"], asked)]
     if len(ids) < len(asked) or (ids["query_id"] != ids["new_id"]).any():
         predictions = _renumbered(predictions.assign(locale=locale), ids).drop(columns="locale")
     predictions = _by_example(predictions, then, now)
     judged = now.judgements.of(locale)
-    if predictions[ID_COLUMNS].equals(judged[ID_COLUMNS]):
+    if all(predictions[name].array.equals(judged[name].array) for name in ID_COLUMNS):
         # Ids take most of a run's memory, and the judgements already hold them.
         predictions = predictions.assign(**{name: judged[name] for name in ID_COLUMNS})
     return Run(record, predictions, pd.Index(ids["new_id"]))
+
+
+def _asked(record: RunRecord, predictions: pd.DataFrame, candidates: Candidates) -> pd.Series:
+    """The ids of the queries that a run answers for, which include any without results."""
+    locale, is_main = record.key.locale, record.key.condition == MAIN
+    queries = candidates.queries["query_id"][candidates.queries["locale"] == locale]
+    asked = among(queries, predictions["query_id"]) | (record.is_given and is_main)
+    if is_main and not asked.all():
+        asked |= ~among(queries, candidates.by_locale[locale]["query_id"])
+    return queries[asked]

@@ -13,7 +13,7 @@ from esci_mlops.core.collection import Collection
 from esci_mlops.core.errors import UserError, validated
 from esci_mlops.core.events import tell
 from esci_mlops.core.measures import MRR, NDCG_AT_10
-from esci_mlops.core.pairs import PAIR_KEY, rows_in
+from esci_mlops.core.pairs import PAIR_KEY, among, rows_in
 from esci_mlops.core.predictions import ID_COLUMNS
 from esci_mlops.core.runs import ADDED_AFTERWARDS, IMPORTED, POOL, RETRIEVED, Run, RunKey, RunRecord
 from esci_mlops.core.wording import counted
@@ -148,7 +148,7 @@ def _of_a_file(
         pairs = results.by_locale[locale]
         own = file.table.iloc[rows_in(file.table, pairs, PAIR_KEY)].reset_index(drop=True)
         predictions = pairs[ID_COLUMNS].join(own[values + ["place"] * file.is_ordered])
-        of_the_pool = pairs[pairs["query_id"].isin(pool["query_id"].unique())]
+        of_the_pool = pairs[among(pairs["query_id"], pool["query_id"])]
         is_the_pool = len(of_the_pool) == len(pool) and (rows_in(pool, of_the_pool) >= 0).all()
         places = own.groupby("query_id")["place"]
         has_gaps = (places.max() > places.size()).any()
@@ -163,10 +163,10 @@ def _with_gaps(run: Run, collection: Collection, notes: list[str]) -> Run:
     if run.record.first_stage:  # Its first stage has the same gaps.
         return run
     judged = collection.judgements.by_locale[run.key.locale]
-    judged = judged[judged["query_id"].isin(run.queries)]
-    results = run.predictions[run.predictions["query_id"].isin(judged["query_id"].unique())]
+    judged = judged[among(judged["query_id"], run.queries)]
+    results = run.predictions[among(run.predictions["query_id"], judged["query_id"])]
     queries = judged.drop_duplicates("query_id")
-    missing = queries.loc[~queries["query_id"].isin(results["query_id"].unique()), "query"].tolist()
+    missing = queries.loc[~among(queries["query_id"], results["query_id"]), "query"].tolist()
     found = int((rows_in(judged, results) >= 0).sum())
     if missing:
         some = ", ".join(map(repr, missing[:5])) + (", ..." if len(missing) > 5 else "")
