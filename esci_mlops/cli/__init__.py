@@ -61,6 +61,13 @@ def commands() -> None:
     """Choose a product-search reranker on judged queries, with every run tracked in MLflow."""
 
 
+def _sweep_seldom() -> None:
+    """Imports make a million objects and no garbage, so a short command ends before any sweep."""
+    gc.set_threshold(2_000_000)
+    gc.callbacks.append(lambda phase, details: gc.set_threshold(100_000))
+    atexit.register(_skip_the_last_sweep)
+
+
 def _skip_the_last_sweep() -> None:
     if "triton" not in sys.modules:  # It would print whatever is not swept as a leak.
         gc.freeze()
@@ -70,7 +77,5 @@ def main() -> None:
     warn_of_printed_password()
     silence_libraries()
     follow_launcher()
-    # Much of a short command is importing. The collector would sweep those objects again and again.
-    gc.set_threshold(100_000)
-    atexit.register(_skip_the_last_sweep)
+    _sweep_seldom()
     commands(without_empty_options(sys.argv[1:]), prog_name="esci-mlops")

@@ -9,7 +9,11 @@ class Record(BaseModel):
     """Frozen settings that refuse a misspelt name."""
 
     model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        defer_build=True,  # A command uses few of them.
     )
 
 

@@ -137,7 +137,7 @@ def systems_of(
     variants = {name: _variants(name, entry) for name, entry in entries.items()}
     entries = {name: entry for its in variants.values() for name, entry in its.items()}
     chosen = [variant for name in chosen for variant in variants.get(name, [name])]
-    presets, wanted = read_presets(), list(chosen)
+    presets, wanted = read_presets() if chosen else {}, list(chosen)
     systems, problems = {}, []
     for name in wanted:
         try:
