@@ -3,7 +3,6 @@
 base: cross-encoder/ms-marco-MiniLM-L6-v2
 revision: 233902d25c440f23af6f7d6e94d2946bac0bee0a
 max_length: 64
-teaching_queries: 400
 
 hyperparameters:
   learning_rate: 3.0e-5
@@ -19,3 +18,11 @@ search:
   learning_rate: {low: 1.0e-5, high: 1.0e-4, log: true}
   rank_weight: {low: 0.25, high: 4, log: true}
   epochs: {low: 1, high: 3}
+
+# A teacher's scores are less noisy than labels, and can be learnt more closely.
+with_teacher:
+  teaching_queries: 400
+  hyperparameters: {learning_rate: 1.0e-4, epochs: 2}
+  patience: null
+  search:
+    learning_rate: {low: 3.0e-5, high: 3.0e-4, log: true}

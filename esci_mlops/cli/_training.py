@@ -9,6 +9,9 @@ from esci_mlops.cli._terminal import say, show_links, show_table
 from esci_mlops.core.commands import shell_command
 from esci_mlops.core.measures import Measure
 from esci_mlops.core.wording import dollars, number
+from esci_mlops.metrics import ALPHA
+
+_LEAD = "test_teacher_agreement_over_base"
 
 
 def show_training(training: Training) -> None:
@@ -24,6 +27,10 @@ def show_training(training: Training) -> None:
     elif len(tests):
         show_evidence(tests, "on the test queries, which training and tuning did not see")
     _show_systems(training.systems, Measure.parse(tests["measure"][0]) if len(tests) else None)
+    if (lead := metrics.get(f"{_LEAD}.diff")) is not None:
+        low, high, p = (metrics[f"{_LEAD}.{name}"] for name in ("ci_low", "ci_high", "p"))
+        chance = "" if p < ALPHA else " That could be chance."
+        say(f"Agreement minus the base's: {lead:+.3f} [{low:+.3f}, {high:+.3f}].{chance}")
     say()
     if "teaching_pairs" in metrics:
         cost = (

@@ -73,7 +73,11 @@ def with_gains(
 
 
 def best_first(query: Positions, score: NDArray[np.float64]) -> Positions:
-    """The rows by query and then by falling score. Ties keep their order, and NaN comes last."""
+    """The rows by query and then by falling score. Ties keep their order, and NaN comes last.
+
+    >>> best_first(np.array([1, 0, 0, 0, 0]), np.array([9, np.nan, 2, np.inf, 2])).tolist()
+    [3, 2, 4, 1, 0]
+    """
     # Complex numbers sort by one part and then the other, in a quarter of `lexsort`'s time.
     key = query.astype(complex)
     key.imag = np.fmin(-score, np.inf)

@@ -12,11 +12,10 @@ _MOST_PAIRS_AT_ONCE = 1000
 _ENOUGH_QUERIES = 5 * FEWEST_QUERIES
 _MOST_NEW_QUERIES = 2000  # Systems that need more are too close for the labels to be worth buying.
 _LEAST_DEPTH = 10
-_OF_THE_DATA = (
-    *("plan", "data", "catalog", "query_file", "labels", "traffic", "traffic_queries", "columns"),
-    *("catalog_columns", "fields", "gains", "first_stage", "depth", "measure"),
-    *("experiment", "store"),
-)
+_OF_THE_SYSTEMS = {
+    *("systems", "designs", "locales", "conditions", "references", "prices"),
+    *("leave_out_seen", "trust_remote_code", "ray_address"),
+}
 Given = Mapping[str, Any]
 
 
@@ -130,4 +129,5 @@ def _queries_worth_judging(decision: Decision) -> float | None:
 
 
 def _of_the_data(scored_with: Given) -> dict[str, Any]:
-    return {name: scored_with[name] for name in _OF_THE_DATA if name in scored_with}
+    """With the measure and the limits: all that holds for other systems too."""
+    return {name: value for name, value in scored_with.items() if name not in _OF_THE_SYSTEMS}

@@ -3,6 +3,7 @@
 Reading a recipe imports neither MLflow nor torch.
 """
 
-from esci_mlops.training.recipe import Hyperparameters, Recipe, TrainingChoices, load_recipe
+from esci_mlops.training.recipe import Hyperparameters, Recipe, TrainingChoices
+from esci_mlops.training.recipe_files import load_recipe
 
 __all__ = ["Hyperparameters", "Recipe", "TrainingChoices", "load_recipe"]

@@ -138,7 +138,8 @@ class Fitting:
         )
 
     def step(self, batch: Examples, step: int) -> float:
-        model = self._learner.model.train()
+        # Dropout guards against noisy labels. It only keeps a student from matching its teacher.
+        model = self._learner.model.train(not self._recipe.teacher)
         torch.manual_seed(self._recipe.seed + step)  # A resumed training draws the same dropout.
         total = 0.0
         for loss in step_losses(self._learner, batch, self._settings):

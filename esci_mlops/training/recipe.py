@@ -1,8 +1,6 @@
 """Recipes: what to start from, how to train it, and what to search."""
 
 import re
-from collections.abc import Mapping
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -16,15 +14,12 @@ from pydantic import (
     model_validator,
 )
 
-from esci_mlops._plumbing.presets import anchored_model, over_preset_prices
-from esci_mlops._plumbing.yaml_files import find_yaml, read_yaml
-from esci_mlops.core.errors import UserError, unknown, validated
+from esci_mlops.core.errors import unknown, validated
 from esci_mlops.core.measures import NDCG_AT_10, Measures
 from esci_mlops.core.records import Names, Record
 from esci_mlops.core.usage import Prices
 from esci_mlops.data import DataSpec
 
-DEFAULT_RECIPE = "default"
 # A search may list these beside the hyperparameters. They decide how fast the model is.
 SHAPE = ("base", "max_length")
 
@@ -169,32 +164,3 @@ class Recipe(TrainingChoices):
 class _Shape(Record):
     base: StrictStr = ""
     max_length: int = Field(256, ge=8)
-
-
-def load_recipe(
-    name: str | Path | None = None, overrides: Mapping[str, Any] | None = None
-) -> Recipe:
-    """A recipe by path or by name, with the command line's options laid over it."""
-    options = {key: value for key, value in (overrides or {}).items() if value is not None}
-    path = find_yaml(str(name or DEFAULT_RECIPE), "training", "recipe")
-    written = DataSpec.anchored(read_yaml(path), path.parent)
-    if "base" in written:
-        written["base"] = anchored_model(written["base"], path.parent)
-    if "base" in options:
-        written.pop("revision", None)
-
-    fixed = {key: options.pop(key) for key in Hyperparameters.model_fields if key in options}
-    parts = {key: written.get(key) or {} for key in ("hyperparameters", "search", "prices")}
-    if wrong := [key for key, part in parts.items() if not isinstance(part, dict)]:
-        raise UserError(f"{path}: write `{wrong[0]}` as `name: value` lines.")
-    if isinstance(bases := parts["search"].get("base"), list):
-        parts["search"]["base"] = [anchored_model(base, path.parent) for base in bases]
-    merged = {
-        "hyperparameters": parts["hyperparameters"] | fixed,
-        # What the user has fixed is no longer searched.
-        "search": {k: space for k, space in parts["search"].items() if k not in fixed | options},
-        "prices": over_preset_prices(parts["prices"]),
-    }
-    values, where = written | options | merged, f"Recipe {name or DEFAULT_RECIPE}"
-    data = {key: values.pop(key) for key in DataSpec.model_fields if key in values}
-    return validated(Recipe, values | {"data": validated(DataSpec, data, where)}, where)

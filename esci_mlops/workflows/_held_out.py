@@ -11,7 +11,7 @@ from esci_mlops.core.collection import Collection
 from esci_mlops.core.measures import Yardstick
 from esci_mlops.core.predictions import reranked
 from esci_mlops.core.runs import Run
-from esci_mlops.metrics import label_metrics, ranking_metrics
+from esci_mlops.metrics import label_metrics, paired_tests, ranking_metrics
 from esci_mlops.training.objective import AGREEMENT
 from esci_mlops.training.teaching import agreement
 from esci_mlops.workflows._seen import TRAINED
@@ -36,9 +36,10 @@ def held_out_results(
 ) -> HeldOut:
     systems = _speed_and_cost(runs, limits)
     measures: dict[str, float] = {}
-    tests = pd.DataFrame()
+    tests, agreed = pd.DataFrame(), pd.DataFrame()
     if lesson:
-        systems.insert(0, AGREEMENT.column, _agreement(runs, lesson))
+        agreed = _agreement(runs, lesson)
+        systems.insert(0, AGREEMENT.column, agreed.mean())
     if len(test.judgements.table) and test.judgements.table["gain"].any():
         gauges = Gauge.of_each_locale(test, yardstick)
         measured = [MeasuredRun(r, gauges[r.key.locale]) for r in runs if r.key.locale in gauges]
@@ -51,6 +52,9 @@ def held_out_results(
         others = {f"{name}_of_{_as_name(str(one))}": v for one, v in values.drop(TRAINED).items()}
         measures = {str(name): values[TRAINED]} | others | measures
     measures |= {name: systems[name][TRAINED] for name in ("latency_p50_ms", "latency_p95_ms")}
+    if "base" in agreed:
+        lead = paired_tests((agreed[TRAINED] - agreed["base"]).to_numpy()[:, None]).iloc[0]
+        measures |= {f"{AGREEMENT.column}_over_base.{name}": v for name, v in lead.items()}
     known = {f"test_{name}": float(value) for name, value in measures.items() if pd.notna(value)}
     return HeldOut(known, tests, systems.reset_index())
 
@@ -78,12 +82,13 @@ def _speed_and_cost(runs: Sequence[Run], limits: Limits) -> pd.DataFrame:
     return table.groupby("system", sort=False).max()
 
 
-def _agreement(runs: Sequence[Run], lesson: Lesson) -> pd.Series:
+def _agreement(runs: Sequence[Run], lesson: Lesson) -> pd.DataFrame:
+    """A row for each query, and a column for each system."""
     pairs = pd.concat(
         (reranked(run.predictions).assign(**run.key._asdict()) for run in runs), ignore_index=True
     )
     systems = pairs.assign(teacher=lesson.on(pairs)).groupby("system")
-    return pd.Series({system: agreement(its).mean() for system, its in systems})
+    return pd.DataFrame({system: agreement(its) for system, its in systems})
 
 
 def _as_name(text: str) -> str:

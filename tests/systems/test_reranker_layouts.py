@@ -11,8 +11,8 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 from esci_mlops.core.designs import NONE, YES_NO
 from esci_mlops.core.errors import UserError
 from esci_mlops.systems import Pair, make_scorer
+from esci_mlops.training import load_recipe
 from esci_mlops.training.learner import Learner
-from esci_mlops.training.recipe import load_recipe
 from tests.support.models import save_tiny_encoder, save_tiny_ettin
 from tests.support.training import write_recipe
 

@@ -1,4 +1,7 @@
+import json
 import math
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -64,6 +67,15 @@ def test_a_step_in_small_passes_equals_the_step_in_one(encoder, rank_weight):
     )
     assert whole.history[0].train_loss > 0
     np.testing.assert_allclose(in_parts, at_once, atol=1e-3)
+
+
+@pytest.mark.parametrize(("teacher", "alike"), [([], False), (["jev"], True)])
+def test_dropout_is_off_for_a_student(encoder, tmp_path, teacher, alike):
+    config = Path(shutil.copytree(encoder, tmp_path / "noisy"), "config.json")
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"mlp_dropout": 0.5}))
+    settings = {"teacher": teacher, "hyperparameters": {"epochs": 1}}
+    plain, noisy = (fitted(base, **settings)[1] for base in (encoder, str(config.parent)))
+    assert np.array_equal(plain, noisy) == alike
 
 
 def test_early_stopping_ends_with_the_best_weights(encoder):

@@ -30,6 +30,17 @@ def test_an_option_fixes_what_the_recipe_would_search(name):
     assert recipe.revision is None
 
 
+def test_a_teacher_brings_its_own_settings_and_an_option_still_wins():
+    alone, taught = load_recipe("cpu"), load_recipe("cpu", {"teacher": "jev", "epochs": 5})
+    assert (alone.hyperparameters.learning_rate, alone.patience) == (3e-5, 3)
+    assert taught.patience is None
+    assert taught.hyperparameters == alone.hyperparameters.model_copy(
+        update={"learning_rate": 1e-4, "epochs": 5}
+    )
+    assert taught.hyperparameters.learning_rate in taught.search["learning_rate"]
+    assert set(alone.search) - set(taught.search) == {"epochs"}
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
@@ -38,6 +49,7 @@ def test_an_option_fixes_what_the_recipe_would_search(name):
         ({"search": {"epochs": [1.5]}}, "epochs"),
         ({"search": {"warmup": {"low": 0, "high": 1, "log": True}}}, "must be above 0"),
         ({"hyperparameters": {"learning_rate": -1}}, "learning_rate"),
+        ({"teacher": "jev", "with_teacher": [1]}, "write `with_teacher` as"),
     ],
 )
 def test_a_faulty_recipe_names_its_fault(settings, message):

@@ -20,7 +20,15 @@ from esci_mlops.training.losses import margin_loss
 from esci_mlops.training.teaching import agreement, consensus, on_an_open_scale
 from tests.support.app import command_line, write_plan
 from tests.support.service import decide
-from tests.support.training import LOOKS, aliases, first_stage, provenance, shop, write_recipe
+from tests.support.training import (
+    LOOKS,
+    aliases,
+    first_stage,
+    provenance,
+    save_base,
+    shop,
+    write_recipe,
+)
 
 STUDENT = "models:/reranker/1"
 CLASSES = dict(zip(LOOKS.values(), FOUR_WAY.keys, strict=True))
@@ -103,16 +111,19 @@ def test_a_student_learns_from_labels_and_from_the_mean_of_its_teachers(app, enc
     assert quality["trained"] > quality["production"]
 
 
-def test_without_labels_a_part_of_the_traffic_is_kept_for_people_to_judge(app, encoder):
+def test_without_labels_a_part_of_the_traffic_is_kept_for_people_to_judge(app):
     first_stage(shop(queries=range(120)))
     truth = pd.read_csv("shop.csv")
     traffic = pd.DataFrame({"query": truth["query"].unique(), "searches": 10})
-    recipe = write_recipe(encoder, hyperparameters={"epochs": 1})
+    recipe = write_recipe(save_base("base", ["LABEL_0"]), hyperparameters={"epochs": 1})
     options = {"recipe": recipe, "first_stage": "results.csv", "teacher": {"knowing": knowing}}
     training = esci_mlops.train(traffic=traffic, **options)
     assert training.evidence.empty
     agreed = training.systems.set_index("system")["teacher_agreement"]
     assert agreed["trained"] > 0.8 > agreed["production"]
+    lead = "test_teacher_agreement_over_base"
+    assert training.metrics[f"{lead}.diff"] == pytest.approx(agreed["trained"] - agreed["base"])
+    assert training.metrics[f"{lead}.ci_low"] > 0
     assert "validation_teacher_agreement" in app.launch("train").data.metrics
     assert not [name for name in training.metrics if "ndcg" in name]
 
