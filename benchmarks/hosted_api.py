@@ -2,7 +2,8 @@
 
 python -m benchmarks.hosted_api
 
-Ours is the whole `score` command. Both rates are taken at the server, first request to last.
+Ours is the whole `score` command. The rates are taken at the server, first request to last. A run
+starts with 31 searches one at a time, for their latency, so the rate after those is shown too.
 """
 
 import json
@@ -22,6 +23,7 @@ from esci_mlops.cli._terminal import show_table
 from tests.support.service import Service, decide
 
 SECONDS, LIMIT, STUDYS_CONCURRENCY = 0.283, 100, 12
+SOME = 600  # The 19 searches that are not timed have more requests than this.
 
 
 def with_score(service: Service, folder: Path) -> None:
@@ -37,10 +39,9 @@ def as_the_study(service: Service, requests: list[object]) -> None:
         list(pool.map(lambda body: client.post(service.url, json=body).json(), requests))
 
 
-def rates(service: Service) -> list[float]:
+def rates(arrivals: list[float]) -> list[float]:
     """The mean rate, and the most that arrived within any one second."""
-    times = np.array(service.arrivals)
-    service.arrivals.clear()
+    times = np.array(arrivals)
     most = (np.searchsorted(times, times + 1) - np.arange(len(times))).max()
     return [(len(times) - 1) / (times[-1] - times[0]), most]
 
@@ -50,12 +51,15 @@ if __name__ == "__main__":
         service.reply = lambda request, handler: time.sleep(SECONDS) or decide(request)
         threading.Thread(target=service.serve_forever, daemon=True).start()
         with_score(service, Path(scratch))
-        measured = {"esci-mlops": rates(service)}
+        measured = {
+            "esci-mlops": rates(service.arrivals),
+            f"its last {SOME}": rates(service.arrivals[-SOME:]),
+        }
         title = f"{len(service.requests):,} requests"
-        as_the_study(service, service.requests[:600])
-        measured[f"{STUDYS_CONCURRENCY} at once"] = rates(service)
-    ours, most = measured["esci-mlops"]
-    rows = ([n, f"{r:.1f}", str(m), f"{ours / r:.2f}×"] for n, (r, m) in measured.items())
+        as_the_study(service, service.requests[:SOME])
+        measured[f"{STUDYS_CONCURRENCY} at once"] = rates(service.arrivals[-SOME:])
+    studys = measured[f"{STUDYS_CONCURRENCY} at once"][0]
+    rows = ([n, f"{r:.1f}", str(m), f"{r / studys:.2f}×"] for n, (r, m) in measured.items())
     show_table(title, ["", "A second", "Most in a second", "Ratio"], rows)
-    if most > LIMIT:
+    if measured["esci-mlops"][1] > LIMIT:
         sys.exit("The limit was exceeded.")

@@ -21,7 +21,7 @@ search:
 
 # A teacher's scores are less noisy than labels, and can be learnt more closely.
 with_teacher:
-  teaching_queries: 400
+  teaching_queries: 300
   hyperparameters: {learning_rate: 1.0e-4, epochs: 2}
   patience: null
   search:
