@@ -1,5 +1,8 @@
 """Each pair's product text, from its fields."""
 
+from collections.abc import Iterable
+from dataclasses import replace
+
 import pandas as pd
 
 from esci_mlops.core.errors import UserError
@@ -43,16 +46,13 @@ def template_of(table: Table, spec: DataSpec) -> TextTemplate:
 
 def described(table: Table, template: TextTemplate, spec: DataSpec) -> pd.DataFrame:
     """Each row's `title` and `product_text`, and the fields that other templates will need."""
-    names = dict.fromkeys([*template.fields, *spec.kept_fields, "title"])
-    cells = {
-        name: _cells(table, column_of(name)) for name in names if column_of(name) in table.rows
-    }
+    whole = [*template.fields, *spec.kept_fields, "title"] if spec.kept_fields else ["title"]
     texts = []
     for start in range(0, max(len(table.rows), 1), BATCH_ROWS):
-        count = min(BATCH_ROWS, len(table.rows) - start)
-        part = {name: cells[name].iloc[start : start + count].tolist() for name in cells}
-        texts.append(pd.Series(template.texts(part, count), dtype="str"))
-    text = pd.concat(texts).set_axis(table.rows.index)
+        part = replace(table, rows=table.rows.iloc[start : start + BATCH_ROWS])
+        fields = {name: its.tolist() for name, its in _fields(part, template.fields).items()}
+        texts.append(pd.Series(template.texts(fields, len(part.rows)), dtype="str"))
+    text, cells = pd.concat(texts).set_axis(table.rows.index), _fields(table, whole)
     kept = {FIELD_PREFIX + name: cells[name] for name in cells if spec.kept_fields}
     title = cells["title"] if "title" in cells else text.str[:_TITLE_CHARACTERS]
     return pd.DataFrame({"title": title, "product_text": text, **kept})
@@ -67,9 +67,11 @@ def notes_on(text: pd.Series) -> list[str]:
     return notes
 
 
-def _cells(table: Table, name: str) -> pd.Series:
+def _fields(table: Table, names: Iterable[str]) -> dict[str, pd.Series]:
     """ESCI spells a missing field `nan` or `none`; in a shop's own file those are text."""
-    cells = table.rows[name]
+    cells = {name: table.rows[column_of(name)] for name in names if column_of(name) in table.rows}
     if _ESCI_HEADERS.isdisjoint(map(plain, table.headers.values())):
         return cells
-    return cells.mask(cells.str.fullmatch("nan|none", case=False), "")
+    return {
+        name: its.mask(its.str.fullmatch("nan|none", case=False), "") for name, its in cells.items()
+    }

@@ -59,7 +59,8 @@ def judged_pairs(
         )
     slices, not_slices = _slices(table.rows)
     columns = {**slices, **{name: about[name] for name in about.columns}}
-    pairs = in_order(table.rows[[*PAIR_COLUMNS, "label"]].assign(**columns))
+    table = replace(table, rows=table.rows[[*PAIR_COLUMNS, "label"]].assign(**columns))
+    pairs = in_order(table.rows)
     told = {"notes": tuple(notes), "account": table.account, "not_slices": not_slices}
     collection = Collection.of_judged(
         pairs, template, name=name, source=source, is_sample=is_sample, **told
