@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from esci_mlops.core.collection import Collection
 from esci_mlops.core.errors import UserError
-from esci_mlops.core.pairs import FIELD_PREFIX, looked_up, rows_in
+from esci_mlops.core.pairs import FIELD_PREFIX, among, looked_up, rows_in
 from esci_mlops.core.text import FINISHED_TEXT, product_text
 from esci_mlops.data import DataSpec, load_collection, with_results
 from esci_mlops.paper.files import read_rows
@@ -32,7 +32,7 @@ def retrieval_collection(task: Path, spec: DataSpec) -> Collection:
     spec = spec.model_copy(update={"data": (str(task.with_name("esci_us")),)})
     collection = load_collection(spec, text_needed=False)
     rows = read_rows(task / "test.jsonl", _COLUMNS).astype({"query_id": "str"})
-    rows = rows[rows["query_id"].isin(collection.queries["query_id"])].reset_index(drop=True)
+    rows = rows[among(rows["query_id"], collection.queries["query_id"])].reset_index(drop=True)
     rows["product_text"] = rows["product_text"].map(product_text)
     judged = collection.judged
     # The judged file has no product ids. Products with the same text and label are interchangeable.

@@ -58,7 +58,7 @@ def _top_results(collection: Collection, locale: str, predictions: pd.DataFrame)
     shown = predictions[among(predictions["query_id"], queries["query_id"])]
     ranked = in_served_order(shown, _RESULTS)[["query_id", "rank", "product_id", "score"]]
     top, labels = queries.merge(ranked, on="query_id"), collection.judgements.of(locale)
-    labels = labels[labels["query_id"].isin(queries["query_id"])]
+    labels = labels[among(labels["query_id"], queries["query_id"])]
     top["label"] = looked_up(labels["label"], rows_in(labels, top))
     top["title"] = collection.titles_of(top)
     return top
