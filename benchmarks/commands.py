@@ -57,11 +57,11 @@ def time_commands(sizes: dict[str, str]) -> None:
         "promote, all answers kept": ["promote", "--data={}.parquet"],
     }
 
-    def second_time(arguments: list[str], size: str) -> str:
-        times = [seconds(*(argument.format(size) for argument in arguments)) for _ in range(2)]
-        return f"{times[1]:.2f}"
+    def best_of_four(arguments: list[str], size: str) -> str:
+        times = [seconds(*(argument.format(size) for argument in arguments)) for _ in range(4)]
+        return f"{min(times):.2f}"
 
-    rows = [[name, *(second_time(c, size) for size in sizes)] for name, c in commands.items()]
+    rows = [[name, *(best_of_four(c, size) for size in sizes)] for name, c in commands.items()]
     show_table("Seconds", ["", *sizes.values()], rows)
 
 
