@@ -4,7 +4,6 @@ import re
 from contextlib import suppress
 from typing import Annotated
 
-import httpx
 from pydantic import AfterValidator
 
 from esci_mlops._plumbing.secrets import keep_secret
@@ -18,6 +17,8 @@ _TOKEN = re.compile(
 
 
 def _plain_url(text: str) -> str:
+    import httpx
+
     with suppress(httpx.InvalidURL):
         url = httpx.URL(text)
         if url.userinfo or url.query:

@@ -4,8 +4,6 @@ import logging
 import os
 from pathlib import Path
 
-import platformdirs
-
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 NO_CALLS_HOME = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -42,6 +40,8 @@ def _has_no_traceback(record: logging.LogRecord) -> bool:
 
 def home() -> Path:
     """The folder that keeps answers and studies between launches."""
+    import platformdirs
+
     chosen = os.environ.get("ESCI_MLOPS_HOME") or platformdirs.user_data_dir("esci-mlops")
     return Path(chosen).expanduser().absolute()
 

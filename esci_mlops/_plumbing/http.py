@@ -11,7 +11,7 @@ import httpx
 
 from esci_mlops._plumbing.environment import LOOPBACK
 from esci_mlops._plumbing.secrets import redacted
-from esci_mlops.core.failures import RateLimitError, TransientError, UnavailableError
+from esci_mlops.core.failures import RateLimitError, TransientError, UnavailableError, is_transient
 
 _MAX_REPLY_BYTES = 32 * 2**20
 
@@ -92,10 +92,6 @@ class JsonService:
             refused = status in (503, 529)
             return TransientError(said, _retry_after(response.headers, 0), not refused)
         return UnavailableError(f"{said} Check its `url`.")
-
-
-def is_transient(status: int) -> bool:
-    return status in (408, 429) or status >= 500
 
 
 def _retry_after(headers: httpx.Headers, default: float) -> float:

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import sys
+from functools import cache
 from importlib import import_module
 from pkgutil import iter_modules
 from typing import Any
@@ -73,9 +74,18 @@ def _skip_the_last_sweep() -> None:
         gc.freeze()
 
 
+def _scan_for_plugins_once() -> None:
+    """MLflow asks for a dozen groups of plugins, and each time every package's files are read."""
+    metadata: Any = import_module("importlib.metadata")
+    installed = cache(metadata.entry_points)
+    metadata.entry_points = lambda **wanted: installed().select(**wanted) if wanted else installed()
+
+
 def main() -> None:
     warn_of_printed_password()
     silence_libraries()
     follow_launcher()
     _sweep_seldom()
+    if "--help" not in sys.argv:
+        _scan_for_plugins_once()
     commands(without_empty_options(sys.argv[1:]), prog_name="esci-mlops")

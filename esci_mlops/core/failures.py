@@ -23,3 +23,7 @@ class TransientError(Exception):
 
 class RateLimitError(TransientError):
     """The service turned the request away because others came too quickly."""
+
+
+def is_transient(http_status: int) -> bool:
+    return http_status in (408, 429) or http_status >= 500

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from esci_mlops._plumbing.environment import home
-from esci_mlops._plumbing.http import JsonService, is_transient
 from esci_mlops._plumbing.pacing import Pacer
 from esci_mlops._plumbing.secrets import keep_secret
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.events import progress, tell
+from esci_mlops.core.failures import is_transient
 from esci_mlops.core.wording import counted
 from esci_mlops.retrieval._base import Retrieved, Search, gathered
 from esci_mlops.retrieval._hits import hits_of
@@ -89,6 +89,8 @@ class LiveSearch:
         return key
 
     def _ask(self, wanted: Mapping[str, _Question], searches: dict[str, Search]) -> None:
+        from esci_mlops._plumbing.http import JsonService
+
         settings, key = self._settings, self._key()
         service = JsonService(
             settings.url, self._authorization(key), settings.timeout_seconds, self._remedy

@@ -13,9 +13,10 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from esci_mlops._plumbing.addresses import Url, VariableName
 from esci_mlops._plumbing.environment import LOOPBACK
-from esci_mlops._plumbing.http import JsonService, is_transient
+from esci_mlops._plumbing.http import JsonService
 from esci_mlops._plumbing.secrets import is_secret_name, keep_secret
 from esci_mlops.core.errors import UserError
+from esci_mlops.core.failures import is_transient
 from esci_mlops.core.records import Record
 from esci_mlops.core.usage import UNKNOWN, Hosting, Tariff
 from esci_mlops.systems._base import Backend, Pace
