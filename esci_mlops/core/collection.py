@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from esci_mlops.core.candidates import Candidates
 from esci_mlops.core.draws import NEARLY_WHOLE, Sample
@@ -201,6 +202,8 @@ def hash_text(table: pd.DataFrame, columns: list[str]) -> str:
     for name in columns:
         # Lengths keep cell boundaries apart, whatever characters the cells hold.
         digest.update(table[name].str.len().to_numpy("<i8").tobytes())
-        for start in range(0, len(table), 10_000):
-            digest.update("".join(table[name].iloc[start : start + 10_000].tolist()).encode())
+        for cells in pa.table({name: table[name].astype("str")})[name].chunks:
+            _, offsets, utf8 = cells.buffers()
+            starts = np.frombuffer(offsets, np.int64)[cells.offset :]
+            digest.update(utf8[starts[0] : starts[len(cells)]])
     return digest.hexdigest()

@@ -67,7 +67,9 @@ def by_locale(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 
 def in_order(pairs: pd.DataFrame) -> pd.DataFrame:
-    return pairs.sort_values([*QUERY_KEY, "pair_id"], ignore_index=True)
+    key = pa.table({name: pairs[name].astype("str") for name in [*QUERY_KEY, "pair_id"]})
+    order = pc.sort_indices(key, [(name, "ascending") for name in key.column_names])
+    return pairs.take(order.to_numpy()).reset_index(drop=True)
 
 
 def default_pair_ids(query_ids: pd.Series, product_ids: pd.Series) -> pd.Series:

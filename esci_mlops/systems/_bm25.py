@@ -1,8 +1,10 @@
 """BM25 as the study defines it: every pair of the locale is a document."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 from pydantic import Field
@@ -18,7 +20,8 @@ from esci_mlops.systems._base import Answers, Scorer, Settings
 
 Integers = NDArray[np.int64]
 
-_BATCH = 25_000
+_BATCH = 20_000
+_THREADS = 2  # A third of the counting holds the interpreter, so more would mostly wait.
 
 
 class Bm25Settings(Settings):
@@ -43,11 +46,13 @@ class _Matches(BM25Okapi):  # type: ignore[misc]
         self.k1, self.b, self.avgdl, self.idf = settings.k1, settings.b, mean_length, {"term": 1}
 
     def weights(self, counts: Integers, lengths: Integers) -> NDArray[np.float64]:
-        """What each match scores, before its IDF."""
-        documents = [{"term": count} for count in range(counts.max(initial=0) + 1)]
-        self.doc_freqs = [documents[count] for count in counts.tolist()]
-        self.corpus_size, self.doc_len = len(counts), lengths
-        return np.asarray(self.get_scores(["term"]))
+        """What each match scores, before its IDF. Matches that are alike are scored once."""
+        span = counts.max(initial=0) + 1
+        kind_of, kinds = pd.factorize(lengths.astype(np.int64) * span + counts)
+        self.doc_len, counts = np.divmod(kinds, span)
+        self.doc_freqs = [{"term": count} for count in counts.tolist()]
+        self.corpus_size = len(kinds)
+        return np.asarray(self.get_scores(["term"])[kind_of])
 
 
 class Bm25(Scorer):
@@ -66,21 +71,23 @@ class Bm25(Scorer):
         vocabulary = query_tokens.flatten().unique().sort()
         asked = count_matrix(query_tokens, vocabulary).sign()
 
-        documents_with = np.zeros(len(vocabulary), np.int64)
-        matched, measured = [], []
-        for start in range(0, len(pairs), _BATCH):
+        def counted(start: int) -> tuple[sparse.csr_array, Integers, Integers]:
             texts = [pair.product_text for pair in pairs[start : start + _BATCH]]
             counts, lengths = term_counts(texts, tokenize, vocabulary)
-            documents_with += np.bincount(counts.indices, minlength=len(vocabulary))
-            matched.append(counts * asked[queries.indices[start : start + _BATCH].to_numpy()])
-            measured.append(lengths)
+            matches = counts * asked[queries.indices[start : start + _BATCH].to_numpy()]
+            return matches, lengths, np.bincount(counts.indices, minlength=len(vocabulary))
+
+        starts = range(0, len(pairs), _BATCH)
+        with ThreadPoolExecutor(_THREADS) as pool:
+            spread = pool.map if len(starts) > 1 else map
+            matched, measured, documents_with = zip(*spread(counted, starts), strict=True)
 
         # Each pair sums its terms in one order, so that equal products tie exactly.
         matches = sparse.vstack(matched, "csr").sorted_indices().tocoo()
         lengths = np.concatenate(measured)
         scorer = _Matches(self.settings, max(lengths.sum(), 1) / len(pairs))
         weights = scorer.weights(matches.data, lengths[matches.row])
-        weights *= _idf(documents_with, len(pairs))[matches.col]
+        weights *= _idf(np.sum(documents_with, axis=0), len(pairs))[matches.col]
         return Answers(np.bincount(matches.row, weights, len(pairs)).astype(float)[:, None])
 
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from esci_mlops.core.designs import NONE
-from esci_mlops.systems import Pair, make_scorer
+from esci_mlops.systems import Pair, _bm25, make_scorer
 
 phrases = st.lists(st.sampled_from(["red", "shoe", "hat", "c", "2"]), max_size=8)
 
@@ -30,6 +30,13 @@ def test_scores_follow_the_studys_formula(pairs):
     expected = [sum(weight(term, d) for term in set(query) & set(d)) for query, d in pairs]
     texts = [(" ".join(query).upper(), ", ".join(product)) for query, product in pairs]
     assert scores(texts) == pytest.approx(expected)
+
+
+def test_counting_in_batches_changes_no_score(monkeypatch):
+    pairs = [(f"red shoes {n % 3}", "red " * (n % 4) + f"shoe {n % 5}") for n in range(40)]
+    expected = scores(pairs, tokens="language", language="en")
+    monkeypatch.setattr(_bm25, "_BATCH", 7)
+    assert scores(pairs, tokens="language", language="en") == expected
 
 
 def test_a_common_term_never_scores_below_zero():

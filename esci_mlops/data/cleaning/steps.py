@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 
 from esci_mlops.core.collection import Collection
 from esci_mlops.core.errors import UserError
@@ -60,6 +61,7 @@ def judged_pairs(
     slices, not_slices = _slices(table.rows)
     columns = {**slices, **{name: about[name] for name in about.columns}}
     table = replace(table, rows=table.rows[[*PAIR_COLUMNS, "label"]].assign(**columns))
+    pa.default_memory_pool().release_unused()  # Sorting copies the text, and is the peak.
     pairs = in_order(table.rows)
     told = {"notes": tuple(notes), "account": table.account, "not_slices": not_slices}
     collection = Collection.of_judged(
