@@ -37,6 +37,20 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_configure(config):
+    """The other tests expect a CPU's precision and costs, on a machine with a GPU too."""
+    if config.option.markexpr != "gpu":
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("Run `pytest -m gpu` on a machine with a GPU.")
+
+
 @pytest.fixture(autouse=True, scope="module")
 def quick_collections():
     """Closing a model collects garbage, which would sweep every imported library each time."""

@@ -25,7 +25,8 @@ def cluster():
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         options = ["--head", "--node-ip-address=127.0.0.1", "--include-dashboard=false"]
         command = [Path(sys.executable).with_name("ray"), "start", f"--temp-dir={folder}"]
-        subprocess.run([*command, *options, *resources], check=True, cwd=folder)
+        no_real_cards = os.environ | {"CUDA_VISIBLE_DEVICES": "98,99"}
+        subprocess.run([*command, *options, *resources], check=True, cwd=folder, env=no_real_cards)
         yield
 
 

@@ -106,11 +106,3 @@ def test_a_score_that_is_not_finite_is_a_failure(tmp_path):
     scorer = loaded(save_tiny_encoder(tmp_path / "m", edit=constant([float("nan")])))
     with pytest.raises(UserError, match="no finite score"):
         scorer.score(PAIRS, NONE)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="There is no GPU.")
-def test_a_gpu_gives_nearly_the_cpus_scores_and_is_costed_as_one(tiny_ranker):
-    scorer = loaded(tiny_ranker)
-    assert scorer.hosting.gpus == 1
-    expected = plain_logits(tiny_ranker).numpy()
-    assert scorer.score(PAIRS, NONE).values == pytest.approx(expected, abs=0.1)
