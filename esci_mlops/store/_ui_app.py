@@ -1,5 +1,6 @@
 """MLflow's own server, with a script on its page that keeps the view that a link has opened."""
 
+import logging
 import os
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,10 @@ def create_app() -> Any:
     index = Path(str(pages.static_folder), "index.html").read_text("utf-8")
     index = index.replace("<title>", f"<script>{_SCRIPT}</script><title>", 1)
     pages.view_functions["serve"] = lambda: index
+    # The page asks for a signed address before every file, and does without one.
+    logging.getLogger("mlflow.server.handlers").addFilter(
+        lambda record: "Presigned download is not supported" not in record.getMessage()
+    )
     # What `mlflow server` sets, by default, for the process that it starts.
     os.environ |= {
         constants.BACKEND_STORE_URI_ENV_VAR: os.environ["MLFLOW_TRACKING_URI"],
