@@ -1,5 +1,8 @@
 """From a trained checkpoint to a registered version that needs nothing but its own files."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import version as installed
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,6 +11,7 @@ import pandas as pd
 from mlflow.entities import LoggedModelOutput
 from mlflow.exceptions import MlflowException
 from mlflow.models import Model, ModelSignature
+from mlflow.tracking._tracking_service.utils import _use_tracking_uri
 from mlflow.types import ColSpec, Schema
 
 import esci_mlops
@@ -75,11 +79,24 @@ def register(
     except MlflowException as error:
         if error.error_code != "RESOURCE_ALREADY_EXISTS":
             raise
-    entry = client.create_model_version(
-        name, logged.model_uri, run.id, _tags(provenance), model_id=logged.model_id
-    )
+    with _as_the_default(store):
+        entry = client.create_model_version(
+            name, logged.model_uri, run.id, _tags(provenance), model_id=logged.model_id
+        )
     client.set_registered_model_alias(name, CHALLENGER, entry.version)
     return Version(store, entry)
+
+
+@contextmanager
+def _as_the_default(store: Store) -> Iterator[None]:
+    """A registry in a database looks for the logged model in MLflow's default store."""
+    variable = os.environ.get("MLFLOW_TRACKING_URI")
+    try:
+        with _use_tracking_uri(store.uri):
+            yield
+    finally:
+        if variable:  # MLflow does not put it back.
+            os.environ["MLFLOW_TRACKING_URI"] = variable
 
 
 def _save(path: Path, description: Model, checkpoint: Path, provenance: Provenance) -> None:
