@@ -124,7 +124,9 @@ def with_first_stage(
     else:
         reading = spec.model_dump(include={"prediction_columns", "order_by", "rank_gaps"})
         ranking = RankingSpec(predictions=given, design="none", encoding=data.encoding, **reading)
-        file = read_ranking(ranking, collection, None if data.catalog else data)
+        file = read_ranking(
+            ranking, collection, None if data.catalog else data, is_first_stage=True
+        )
         results = file.table[file.table["is_known"]]
         collection = collection.noting(*file.notes)
         _require_drawn_queries(collection, results)

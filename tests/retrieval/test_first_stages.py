@@ -12,6 +12,7 @@ from esci_mlops._plumbing import pacing
 from tests.support.app import write_plan
 from tests.support.engines import elasticsearch, first_stage, running
 from tests.support.service import KEY
+from tests.support.shops import GAINS, truth
 from tests.support.tables import write
 from tests.support.training import aliases, shop
 
@@ -168,3 +169,22 @@ def test_training_and_promotion_rank_what_an_engine_returns(app, train):
     held_out = app.run(system="production", command="promote").data.metrics["queries"]
     assert len(engine.searched) == 40 + held_out
     assert aliases(app)["champion"]
+
+
+def test_a_file_without_ranks_gains_nothing_from_rows_that_run_in_order_of_relevance(app):
+    import esci_mlops
+
+    sheet = truth(30).assign(gain=lambda pairs: pairs["label"].map(GAINS))
+    sheet = sheet.sort_values(["query", "gain"], ascending=False).drop(columns="gain")
+
+    def production(scores, **options):
+        stage = sheet[["query", "product_id"]].assign(score=scores)
+        runs = esci_mlops.score(data=sheet, first_stage=stage, systems="random", **options)
+        return runs.leaderboard.set_index("system")["ndcg_at_10"]["production"]
+
+    with pytest.raises(esci_mlops.UserError, match="order_by=row"):
+        production(1.0)
+    assert production(1.0, order_by="row") == pytest.approx(1)
+    # Rows that follow their scores are an export, whose ties stand as they were served.
+    assert production([*([2.0] * 15), 1.0] * 30) == pytest.approx(1)
+    assert production([1.0, *([2.0] * 15)] * 30) < 0.7

@@ -12,7 +12,7 @@ from esci_mlops.core.text import KNOWN_FIELDS
 from esci_mlops.core.wording import counted
 from esci_mlops.data.cleaning.ids import composed
 from esci_mlops.data.rankings.matching import matched
-from esci_mlops.data.rankings.orders import places_with_gaps
+from esci_mlops.data.rankings.orders import places_with_gaps, tie_breakers
 from esci_mlops.data.rankings.results import design_of, read_results, values_of
 from esci_mlops.data.rankings.settings import RankingSpec
 from esci_mlops.data.sources import located
@@ -38,7 +38,10 @@ class RankingFile:
 
 
 def read_ranking(
-    spec: RankingSpec, collection: Collection, data: DataSpec | None = None
+    spec: RankingSpec,
+    collection: Collection,
+    data: DataSpec | None = None,
+    is_first_stage: bool = False,
 ) -> RankingFile:
     """With `data`, the products' fields that it asks for are read too."""
     notes: list[str] = []
@@ -53,6 +56,8 @@ def read_ranking(
         unjudged = int((table["is_known"] & ~table["is_judged"]).sum())
         notes.append(f"Left out {counted(unjudged, 'result')} outside the judged pairs.")
         table = table[table["is_judged"]]
+    if is_first_stage:
+        table = table.iloc[tie_breakers(table, results.where, notes).argsort(kind="stable")]
     by = ["score", "rank"] if "rank" in table else ["score"]
     table = table.sort_values(by, ascending=[False, True][: len(by)], kind="stable")
     table = table.assign(place=table.groupby(QUERY_KEY).cumcount() + 1)

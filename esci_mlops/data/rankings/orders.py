@@ -66,6 +66,28 @@ def places_with_gaps(table: pd.DataFrame, notes: list[str]) -> pd.Series:
     return table["place"] + unlisted
 
 
+def tie_breakers(table: pd.DataFrame, where: str, notes: list[str]) -> pd.Series:
+    """A first stage needs one order. Its rows give that only if they follow its scores: a judged
+    sheet's often run from the best label to the worst."""
+    rows = pd.Series(range(len(table)), table.index)
+    tied = table.duplicated([*QUERY_KEY, "score"], keep=False)
+    if "rank" in table or not tied.any():
+        return rows
+    remedy = "If the rows are in the order that your search shows, give `order_by=row`."
+    steps = table.groupby(QUERY_KEY)["score"].diff().fillna(0)
+    if not steps.any():
+        raise UserError(
+            f"In {where}, all the results of a query have the same score. {remedy} Otherwise "
+            "export them with their ranks."
+        )
+    told = f"{counted(int(tied.sum()), 'result')} of {where} tie with another"
+    if (steps <= 0).all():
+        notes.append(f"{told}, and keep the order of their rows.")
+        return rows
+    notes.append(f"{told}, and are ordered by lot. {remedy}")
+    return pd.Series(pd.util.hash_array(table["product_id"].to_numpy(object)), table.index)
+
+
 def _query_of(rows: pd.DataFrame) -> list[pd.Series]:
     names = rows.columns.intersection(["locale", "query", "query_id"])
     return [rows[name] for name in names] or [rows["pair_id"] == ""]
