@@ -35,15 +35,14 @@ def _show_group(group: Sequence[RunRecord], measures: Sequence[Measure]) -> None
         f": {counted(int(counts['queries']), 'query', 'queries')}, "
         f"{counts['queries_hard']:,.0f} hard"
     )
-    columns = {first.column: (first.title, ".4f")}
-    if "effective_queries" in counts:
+    weighted = "_weighted" if "effective_queries" in counts else ""
+    shown = [(measure.column + weighted, measure.title) for measure in measures]
+    if weighted:
         title += f", worth {counts['effective_queries']:,.0f} when weighted by traffic"
-        columns = {
-            f"{first.column}_weighted": (first.title, ".4f"),
-            first.column: ("Unweighted", ".4f"),
-        }
-    columns[f"{first.column}_hard"] = ("Hard", ".4f")
-    columns |= {measure.column: (measure.title, ".4f") for measure in measures[1:]}
+        shown.insert(1, (first.column, "Unweighted"))
+    else:
+        shown.insert(1, (f"{first.column}_hard", "Hard"))
+    columns = {name: (header, ".4f") for name, header in shown}
     if any(run.metrics["judged_share"] < 1 for run in group):
         columns["judged_share"] = ("Judged", ".0%")
     columns |= {"tied_share": ("Tied", ".0%"), "latency_p95_ms": ("p95 ms", ",.1f")}

@@ -154,12 +154,13 @@ def slices(comparison: LocaleComparison, column: str) -> Iterator[Row]:
         tested = zip(*map(adjusted, families[at :: len(runs)]), strict=True)
         for (value, members), (test, *skipped) in zip(slices.items(), tested, strict=True):
             outcome = "depends" if overall == "depends" else outcome_of([test, *skipped])
+            used = members & ~np.isnan(differences[at])
             yield {
                 **run.key,
                 "column": column.removeprefix(SLICE_PREFIX),
                 "slice": value,
-                "queries": int(members.sum()),
-                "traffic_share": gauge.traffic_share(members),
+                "queries": int(used.sum()),
+                "traffic_share": gauge.traffic_share(used),
                 gauge.measure.column: weighted_mean(run.values(), weights * members),
                 "reference": reference.run.key.system,
                 "reference_design": reference.run.key.design,

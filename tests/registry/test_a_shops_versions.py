@@ -91,6 +91,10 @@ def test_unjudged_results_teach_nothing_and_leave_a_promotion_open(app, train):
 def test_only_the_tests_with_a_version_leave_out_what_it_saw(app, train):
     train()
     app("score", "--data=shop.csv", f"--systems=bm25,random,{FIRST}", "--leave-out-seen")
-    app("compare", "--reference=bm25", "--out=report")
+    traffic = pd.DataFrame({"query": pd.read_csv("shop.csv")["query"].unique(), "searches": 1})
+    traffic.assign(aisle=["home", "garden"] * 20).to_csv("traffic.csv", index=False)
+    app("compare", "--reference=bm25", "--traffic=traffic.csv", "--out=report")
     tests = pd.read_csv("report/tests.csv").query("subset == 'all' and reference == 'bm25'")
     assert tests.set_index("system")["queries"].to_dict() == {FIRST: 12, "random": 40}
+    sliced = pd.read_csv("report/tables/slices.csv").groupby("system")[["queries", "traffic_share"]]
+    assert sliced.sum().loc[[FIRST, "random"]].to_numpy().ravel() == pytest.approx([12, 0.3, 40, 1])
