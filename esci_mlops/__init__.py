@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from esci_mlops.workflows.compare import compare as compare
     from esci_mlops.workflows.export import Export as Export
     from esci_mlops.workflows.export import export as export
+    from esci_mlops.workflows.freeze import Frozen as Frozen
     from esci_mlops.workflows.freeze import freeze as freeze
     from esci_mlops.workflows.import_ import import_ as import_
     from esci_mlops.workflows.judge import Judging as Judging
@@ -40,7 +41,7 @@ _MODULES = {
     "systems": ("Scorer",),
     "workflows.compare": ("Findings", "compare"),
     "workflows.export": ("Export", "export"),
-    "workflows.freeze": ("freeze",),
+    "workflows.freeze": ("Frozen", "freeze"),
     "workflows.import_": ("import_",),
     "workflows.judge": ("Judging", "judge"),
     "workflows.promote": ("Promotion", "promote", "rollback"),

@@ -1,9 +1,11 @@
 import inspect
+import os
 import re
 import shutil
 from pathlib import Path
 from typing import get_args, get_type_hints
 
+import mlflow
 import nbformat
 import pandas as pd
 import pytest
@@ -13,6 +15,7 @@ import esci_mlops
 from esci_mlops.cli import commands
 from tests.support.app import ROOT
 from tests.support.shops import seeing, truth
+from tests.support.training import shop, write_recipe
 
 # These only say what the command line does with the result.
 OF_THE_TERMINAL = {"fail_if_worse"}
@@ -47,6 +50,19 @@ def test_the_store_that_is_given_is_the_only_one_used(app, empty_database):
     assert len(runs.predictions("a")) == 64
     assert set(esci_mlops.compare(runs).tests["system"]) == {"a"}
     assert app.runs() == []
+
+
+def test_a_version_is_registered_in_the_store_that_is_given(app, empty_database, encoder):
+    Path("other").mkdir()
+    store = f"sqlite:///{Path(shutil.copy(empty_database, 'other')).absolute()}"
+    ambient = os.environ["MLFLOW_TRACKING_URI"]
+    training = esci_mlops.train(data=shop(), recipe=write_recipe(encoder), store=store)
+    runs = esci_mlops.score(data=shop("new.csv", [99]), systems=training.model, store=store)
+    assert runs.leaderboard["ndcg_at_10"].item() > 0.99
+    assert os.environ["MLFLOW_TRACKING_URI"] == ambient == mlflow.get_tracking_uri()
+    assert app.runs() == app.client.search_registered_models() == []
+    with pytest.raises(esci_mlops.UserError, match="sqlite:///"):
+        esci_mlops.compare(store=Path("mlflow.db"))
 
 
 def test_one_failing_system_leaves_the_others_in_the_error(app):

@@ -24,7 +24,7 @@ def command(**options: Any) -> None:
     """Make a version the champion if it wins on --data, by default on its own test queries."""
     from esci_mlops.cli._findings import show_evidence
     from esci_mlops.cli._terminal import say, show_links
-    from esci_mlops.core.commands import shell_command
+    from esci_mlops.core.commands import command_text
 
     promotion = esci_mlops.promote(**given(options))
     model, verdict = promotion.model, promotion.verdict
@@ -37,7 +37,7 @@ def command(**options: Any) -> None:
     if not promotion.promoted:
         remedy = "Give --data more queries" if verdict.outcome == "undecided" else "Train again"
         if verdict.needs_labels:
-            judge = shell_command("judge", runs=promotion.launch_id, pairs=300, out="sheet.csv")
+            judge = command_text("judge", runs=promotion.launch_id, pairs=300, out="sheet.csv")
             remedy = f"Give --labels the sheet of `{judge}`, filled in"
         raise esci_mlops.UserError(
             f"{model} is not promoted: the verdict is {verdict.outcome}. {remedy}, or "

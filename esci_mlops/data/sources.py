@@ -9,11 +9,13 @@ from typing import Annotated, Any
 import pandas as pd
 from pydantic import BeforeValidator, PlainSerializer, PlainValidator
 
+from esci_mlops.core.commands import IN_MEMORY
+
 
 @dataclass(frozen=True, eq=False)
 class InMemory:
     frame: pd.DataFrame
-    name = "DataFrame"
+    name = IN_MEMORY
 
     def __str__(self) -> str:
         return self.name

@@ -90,19 +90,25 @@ def _chosen(standings: Standings) -> Iterator[str]:
 
 def _as_measured(standings: Standings, choice: MeasuredRun) -> Iterator[str]:
     decision = standings.decision
-    baseline = decision.baseline
-    tests, outcome = standings.tests(choice, baseline), standings.outcome(choice, baseline)
+    # The cheapest system need not be a reference, and then nothing was tested against it.
+    other, lead = decision.baseline, f"lead over {decision.baseline.name}"
+    if other not in standings.comparison.references and (gain := standings.gain(choice)) > 0:
+        other = standings.anchor
+        lead = f"lead of {gain:.3f} over {other.name}"
+    tests, outcome = standings.tests(choice, other), standings.outcome(choice, other)
     if standings.comparison.gauge.model_labelled:
-        yield f"Its lead over {baseline.name} could be the model's error."
+        yield f"Its {lead} could be the model's error."
     elif outcome == "depends":
-        yield f"Whether its lead over {baseline.name} is luck depends on the unjudged results."
-    else:
-        proven = outcome == "better" or standings.outcome(baseline, choice) == "worse"
-        text = f"Its lead over {baseline.name} {'is more than' if proven else 'could be'} luck."
+        yield f"Whether its {lead} is luck depends on the unjudged results."
+    elif tests or standings.tests(other, choice):
+        proven = outcome == "better" or standings.outcome(other, choice) == "worse"
+        text = f"Its {lead} {'is more than' if proven else 'could be'} luck."
         if tests and (wins := tests[ALL]["wins"]):
             text += f" It improves {queries(wins)} and worsens {tests[ALL]['losses']:,}."
         yield text
     first, *skipping = (signed(reading.gain(choice)) for reading in decision.readings)
+    if other is not decision.baseline:
+        first += f" over {decision.baseline.name}"
     if skipping:
         yield (
             f"It measures {first} if unjudged results are irrelevant, and {skipping[0]} without "
@@ -209,3 +215,7 @@ def _caveats(standings: Standings) -> Iterator[str]:
         marks.append(f"measured {fewer}")
     if marks:
         yield f"{choice.name}: {'; '.join(marks)}."
+    for rival in decision.in_the_running:
+        fewer = standings.fewer_queries(rival)
+        if fewer and rival is not choice and decision.certainty != "shown":
+            yield f"{rival.name} is in the running, but was measured only {fewer}."

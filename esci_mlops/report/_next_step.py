@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from esci_mlops.comparison import FEWEST_QUERIES, Decision
-from esci_mlops.core.commands import shell_command
+from esci_mlops.comparison import FEWEST_QUERIES, Decision, MeasuredRun
+from esci_mlops.core.commands import command_text
 from esci_mlops.core.runs import IMPORTED
 
 _MOST_PAIRS_AT_ONCE = 1000
@@ -30,7 +30,7 @@ def next_step(decision: Decision, scored_with: Given, compared_with: Given) -> S
         return Step("Have people check it", _judging(decision, compared_with))
     if _is_too_deep(decision):
         words = "Re-order fewer results, which is faster and cheaper"
-        return Step(words, shell_command("score", **{**scored_with, "depth": _LEAST_DEPTH}))
+        return Step(words, command_text("score", **{**scored_with, "depth": _LEAST_DEPTH}))
     if decision.obstacle:
         return _past_the_obstacle(decision, scored_with, compared_with)
     choice = decision.featured
@@ -40,32 +40,39 @@ def next_step(decision: Decision, scored_with: Given, compared_with: Given) -> S
         if drawn := scored_with.get("traffic_queries"):
             more = int(int(drawn) + needed - decision.comparison.query_count)
             options = {**scored_with, "traffic_queries": more}
-            options["labels"] = compared_with.get("labels", scored_with.get("labels"))
             return Step(
-                "To be sure, rank more queries and judge again", shell_command("score", **options)
+                "To be sure, rank more queries and judge again", command_text("score", **options)
             )
         words = f"To be sure, judge about {needed:,.0f} queries in all, then score again"
-        return Step(words, shell_command("score", **scored_with))
+        return Step(words, command_text("score", **scored_with))
+    train = command_text("train", **_of_the_data(scored_with), recipe="cpu")
     if choice is decision.incumbent:
-        train = shell_command("train", **_of_the_data(scored_with), recipe="cpu")
         return Step("Try a model trained on your own labels", train)
+    if _uses_bm25(choice):
+        why = "BM25 is for your search engine to run."
+        if all(_uses_bm25(run) or run.is_chance for run in decision.comparison.runs):
+            return Step(f"{why} To beat it, score more systems", _more_systems(scored_with))
+        return Step(f"{why} To beat it, try a model trained on your own labels", train)
     if choice.record.is_given:
         options = {**compared_with, "reference": f"{choice.run.key.system}@previous", "runs": None}
-        gate = shell_command("compare", **options, fail_if_worse=True)
+        gate = command_text("compare", **options, fail_if_worse=True)
         return Step("Deploy it, and check it after each later import", gate)
     served = {
         name: scored_with[name] for name in ("plan", "experiment", "store") if name in scored_with
     }
     system, design, *_ = choice.run.key
     has_others = [run.run.key.system for run in decision.comparison.runs].count(system) > 1
-    serve = shell_command("serve", system=system, design=design if has_others else None, **served)
+    written = scored_with.get("systems")
+    named = {system: written.get(system)} if isinstance(written, Mapping) else {}
+    what = named if named.get(system) else system
+    serve = command_text("serve", system=what, design=design if has_others else None, **served)
     shown = decision.certainty == "shown"
     return Step("Serve it" if shown else "Serve it, and try it on a part of your traffic", serve)
 
 
 def _past_the_obstacle(decision: Decision, scored_with: Given, compared_with: Given) -> Step:
     def score(**changes: Any) -> str:
-        return shell_command("score", **{**scored_with, **changes})
+        return command_text("score", **{**scored_with, **changes})
 
     incumbent = decision.incumbent
     match decision.obstacle:
@@ -78,14 +85,29 @@ def _past_the_obstacle(decision: Decision, scored_with: Given, compared_with: Gi
             return Step(words, _judging(decision, compared_with))
         case "chance":
             return Step("Judge better and worse products for each query, then score again", score())
+        case "few queries" if decision.comparison.query_count >= _ENOUGH_QUERIES:
+            words = (
+                "Judge more of your busy queries. If a few have most of the searches, fix their "
+                "results by hand and take them out of the traffic. Then score again"
+            )
+            return Step(words, score())
         case "few queries":
             words = f"Judge {_ENOUGH_QUERIES} queries or more in all, then score again"
             return Step(words, score())
+    return Step("Score more systems", _more_systems(scored_with))
+
+
+def _more_systems(scored_with: Given) -> str:
     options = _of_the_data(scored_with)
     options |= (
         {"systems": "bm25,minilm,multilingual"} if "plan" in options else {"plan": "shortlist"}
     )
-    return Step("Score more systems", shell_command("score", **options))
+    return command_text("score", **options)
+
+
+def _uses_bm25(run: MeasuredRun) -> bool:
+    """Its scores depend on every pair that was evaluated, so `serve` refuses it."""
+    return "bm25" in (run.record.params.get(f"{stage}kind") for stage in ("", "first."))
 
 
 def _judging(decision: Decision, compared_with: Given) -> str:
@@ -94,7 +116,7 @@ def _judging(decision: Decision, compared_with: Given) -> str:
     unjudged = sum(run.per_query("irrelevant")["unjudged_shown"].sum() for run in runs)
     if not unjudged or any(len(run.run.queries) > len(gauge.queries) for run in runs):
         unjudged = _MOST_PAIRS_AT_ONCE
-    return shell_command(
+    return command_text(
         "judge",
         **{k: v for k, v in compared_with.items() if k not in ("test", "slices")},
         pairs=min(math.ceil(unjudged), _MOST_PAIRS_AT_ONCE),

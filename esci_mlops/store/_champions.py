@@ -5,7 +5,7 @@ finishes one that was killed.
 """
 
 from esci_mlops._plumbing.secrets import redacted
-from esci_mlops.core.commands import shell_command
+from esci_mlops.core.commands import command_text
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.events import tell
 from esci_mlops.store._run import OpenRun
@@ -67,7 +67,7 @@ def roll_back(store: Store, name: str, reason: str | None) -> None:
         raise UserError(
             f"{champion.uri} replaced no champion that is still registered, so there is nothing "
             "to roll back to. Choose another with: "
-            + shell_command("promote", name=name, version="NUMBER")
+            + command_text("promote", name=name, version="NUMBER")
         )
     with store.launch("rollback", {"name": name}) as launch:
         launch.log(tags={"model": earlier.uri, "replaced": champion.uri, "reason": reason})

@@ -46,6 +46,8 @@ class Store:
     """
 
     def __init__(self, experiment: str | None = None, uri: str | None = None) -> None:
+        if not isinstance(uri, str | None):
+            raise UserError(f"`store=` takes an MLflow tracking URI, such as 'sqlite:///{uri}'.")
         self.uri = tracking_uri(uri)
         # What the environment says of its own store does not hold for another.
         self._ambient = dict(os.environ) if self.uri == tracking_uri() else {}
@@ -68,6 +70,13 @@ class Store:
             if file := sqlite_file(self.uri):
                 relocate(file)
         return client
+
+    @property
+    def as_options(self) -> dict[str, str]:
+        """What a later command needs in order to find this store's runs."""
+        uri = None if self.uri == tracking_uri() else without_password(self.uri)
+        options = {"experiment": self._asked_for, "store": uri}
+        return {name: value for name, value in options.items() if value}
 
     @property
     def exists(self) -> bool:

@@ -18,7 +18,7 @@ from mlflow.utils.uri import is_local_uri
 from esci_mlops._plumbing.environment import home
 from esci_mlops._plumbing.secrets import redacted_values
 from esci_mlops._plumbing.store_address import without_password
-from esci_mlops.core.commands import shell_command
+from esci_mlops.core.commands import command_text
 from esci_mlops.core.errors import UserError, unknown
 from esci_mlops.store._store import Store
 
@@ -178,4 +178,4 @@ class Registry:
 
 
 def _train(name: str) -> str:
-    return shell_command("train", name=name)
+    return command_text("train", name=name)

@@ -29,8 +29,3 @@ def plan_and_store(
     rest = dict(options)
     store = Store(rest.pop("experiment", None), rest.pop("store", None))
     return load_plan(rest.pop("plan", None), rest, default_plan), store
-
-
-def where(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The options that a later command needs in order to find this one's runs."""
-    return {name: options[name] for name in ("experiment", "store") if options.get(name)}

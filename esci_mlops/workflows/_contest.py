@@ -6,7 +6,7 @@ import pandas as pd
 
 from esci_mlops.core.candidates import Candidates
 from esci_mlops.core.collection import Collection
-from esci_mlops.core.commands import shell_command
+from esci_mlops.core.commands import command_text
 from esci_mlops.core.pairs import QUERY_COLUMNS
 from esci_mlops.core.queries import query_hashes
 from esci_mlops.core.runs import Run
@@ -44,7 +44,7 @@ def contest(store: Store, plan: Plan, challenger: Version, champion: Version | N
     if plan.lineup.leave_out_seen or not given:
         collection = without_seen(filter(None, [challenger, champion]), collection)
     if collection.judgements.table.empty:
-        judge = shell_command("judge", runs=challenger.run_id, pairs=300, out="sheet.csv")
+        judge = command_text("judge", runs=challenger.run_id, pairs=300, out="sheet.csv")
         raise NoEvidenceError(
             f"Nobody has judged the queries that {challenger.uri} is to be tested on, and "
             "agreement with a teacher is no evidence. Give `labels=` the sheet that this writes, "

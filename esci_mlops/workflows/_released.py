@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from esci_mlops.core.collection import Collection
-from esci_mlops.core.commands import shell_command
+from esci_mlops.core.commands import command_text
 from esci_mlops.core.runs import Run
 from esci_mlops.core.wording import counted
 from esci_mlops.data import load_collection, located
@@ -66,7 +66,7 @@ def _of_task(files: list[ReleasedFile], task: str) -> list[ReleasedFile]:
 def _notes_on(left: list[ReleasedFile], source: Path, tasks: Path) -> list[str]:
     notes = []
     if (tasks / RETRIEVAL).is_dir() and (retrieved := _of_task(left, RETRIEVAL)):
-        command = shell_command(
+        command = command_text(
             "import", predictions=source, data=tasks / RETRIEVAL, experiment="paper-retrieval"
         )
         notes.append(

@@ -13,14 +13,14 @@ import pandas as pd
 
 from esci_mlops._plumbing.failures import as_user_errors
 from esci_mlops.comparison import Comparison, Limits, Row, TestSettings, compare_runs
-from esci_mlops.core.commands import shell_command
+from esci_mlops.core.commands import command_text
 from esci_mlops.core.errors import UserError, validated
 from esci_mlops.core.measures import Yardstick
 from esci_mlops.core.records import Record, split_names
 from esci_mlops.paper.tables import numbered_tables
 from esci_mlops.report import REPORT, Answer, Report, check_out_folder, replace_comparison
 from esci_mlops.store import Store, links
-from esci_mlops.workflows._command import command, plan_and_store, where
+from esci_mlops.workflows._command import command, plan_and_store
 from esci_mlops.workflows._draws import with_sample
 from esci_mlops.workflows._frozen import freeze_notes
 from esci_mlops.workflows._selection import Selection, latest_runs, named_runs
@@ -97,27 +97,26 @@ def compare(
         out: A folder that also gets the report and its tables.
     """
     plan, store, run_ids = plan_store_and_ids(runs, options)
-    return findings_of(plan, store, run_ids, options, out)
+    return findings_of(plan, store, run_ids, out)
 
 
 def findings_of(
     plan: Plan,
     store: Store,
     run_ids: Sequence[str],
-    options: Mapping[str, Any],
     out: str | Path | None,
     first_look: bool = False,
 ) -> Findings:
     if out is not None:
         check_out_folder(Path(out).expanduser())
     selection, settings = selected(plan, store, run_ids)
-    compared_with = plan.given | where(options) | {"runs": ",".join(run_ids)}
+    compared_with = plan.given | store.as_options | {"runs": ",".join(run_ids)}
     comparison = _compared(selection, settings, compared_with, first_look)
     report = Report(
         comparison,
         _tables(comparison),
         freeze_notes(store, comparison),
-        scored_with=_scored_with(store, selection) | where(options),
+        scored_with=_scored_with(store, selection) | _of_the_measuring(plan) | store.as_options,
         compared_with=compared_with,
         limited_to=_limited_to(store, selection),
     )
@@ -152,7 +151,7 @@ def plan_store_and_ids(
     launches = [one for one in given if isinstance(one, Runs)]
     if any(one.launch_id is None for one in launches):
         raise UserError("A dry run has nothing to compare. Score without `dry_run=`.")
-    if launches and not where(options):
+    if launches and not (options.get("experiment") or options.get("store")):
         store = launches[0].store
     return plan, store, [str(one.launch_id if isinstance(one, Runs) else one) for one in given]
 
@@ -189,7 +188,7 @@ def _compared(
         options = {k: v for k, v in given.items() if k not in ("test", "slices")}
         raise UserError(
             "Nothing is judged yet. Give a filled sheet with `labels=`, or draw one: "
-            f"{shell_command('judge', **options, pairs=1000, out=collection.sample.next_sheet)}"
+            f"{command_text('judge', **options, pairs=1000, out=collection.sample.next_sheet)}"
         )
     try:
         comparison = compare_runs(collection, runs, *settings, first_look or unjudged)
@@ -227,6 +226,15 @@ def _scored_with(store: Store, selection: Selection) -> dict[str, Any]:
         return {"data": selection.collection.source}
     files = {name: plan[name] for name in ("data", "catalog", "query_file")}
     return dict(plan.get("given", files | {"systems": ",".join(plan["systems"])}))
+
+
+def _of_the_measuring(plan: Plan) -> dict[str, Any]:
+    """What `compare` was told that a later `score` or `train` must be told too."""
+    return {
+        name: value
+        for name, value in plan.given.items()
+        if name != "plan" and name not in TestSettings.model_fields
+    }
 
 
 def _limited_to(store: Store, selection: Selection) -> dict[str, list[str]]:

@@ -9,14 +9,14 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from esci_mlops.core.commands import shell_command
+from esci_mlops.core.commands import IN_MEMORY, command_text
 from esci_mlops.core.draws import Assistant, Draw, no_pairs
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.events import tell
 from esci_mlops.judging import Dispute, Forecast, Round, Tool, scale_of, sheet_of, writer_of
-from esci_mlops.store import log_draw, stored_draws
+from esci_mlops.store import Store, log_draw, stored_draws
 from esci_mlops.workflows._assistant import Guessing
-from esci_mlops.workflows._command import command, where
+from esci_mlops.workflows._command import command
 from esci_mlops.workflows._disputes import disputes_of
 from esci_mlops.workflows._ranking import spending
 from esci_mlops.workflows.compare import Findings, findings_of, plan_store_and_ids, selected
@@ -122,9 +122,9 @@ def judge(
         planned, launch_id=launch.id, sheet=sheet, path=written, labels=scale, spent=spent
     )
     if pairs:
-        return replace(done, next_step=_comparing(plan, options, run_ids, written))
+        return replace(done, next_step=_comparing(plan, store, run_ids, written))
     folder = path if path and path.suffix.lower() not in _SHEETS else None
-    return replace(done, first_look=findings_of(plan, store, run_ids, options, folder, True))
+    return replace(done, first_look=findings_of(plan, store, run_ids, folder, True))
 
 
 def _check(pairs: int, assistant: object, budget_usd: float) -> None:
@@ -165,9 +165,7 @@ def _draw(
     )
 
 
-def _comparing(
-    plan: Plan, options: Mapping[str, Any], run_ids: Sequence[str], path: Path | None
-) -> str:
-    given = plan.given | where(options) | {"runs": ",".join(run_ids)}
-    labels = [*map(str, plan.data.labels), str(path or "SHEET")]
-    return shell_command("compare", **given | {"labels": labels})
+def _comparing(plan: Plan, store: Store, run_ids: Sequence[str], path: Path | None) -> str:
+    given = plan.given | store.as_options | {"runs": ",".join(run_ids)}
+    labels = [*map(str, plan.data.labels), str(path or IN_MEMORY)]
+    return command_text("compare", **given | {"labels": labels})

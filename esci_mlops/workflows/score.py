@@ -5,14 +5,14 @@ from functools import partial
 from typing import Unpack
 
 from esci_mlops.core.collection import Collection
-from esci_mlops.core.commands import shell_command
+from esci_mlops.core.commands import command_text
 from esci_mlops.core.errors import UserError, raise_together
 from esci_mlops.core.events import tell
 from esci_mlops.core.measures import MRR, NDCG_AT_10
 from esci_mlops.scoring import Answerer, Budget, cluster
 from esci_mlops.store import freeze_in_force
 from esci_mlops.workflows._answered import estimates_table
-from esci_mlops.workflows._command import command, plan_and_store, where
+from esci_mlops.workflows._command import command, plan_and_store
 from esci_mlops.workflows._draws import with_sample
 from esci_mlops.workflows._first_stage import first_stage_runs
 from esci_mlops.workflows._frozen import freeze_tags
@@ -94,7 +94,7 @@ def score(
     plan.first_stage.finish()
     if plan.data.traffic_queries:
         # `judge` takes the labels that this launch had.
-        judge = shell_command("judge", **where(options), pairs=1000, out=sample.next_sheet)
+        judge = command_text("judge", **store.as_options, pairs=1000, out=sample.next_sheet)
         return replace(runs, next_step=judge)
     return runs
 

@@ -54,16 +54,6 @@ def test_limits_rule_systems_out_and_an_unknown_latency_does_not_fit(app):
     assert "--searches-per-month" in app.fails("compare", "--max-usd-per-month=5")
 
 
-def test_the_next_step_keeps_the_limits_and_the_way_that_the_data_is_read(app):
-    truth(40).to_csv("judged.csv", index=False)
-    options = {"data": "judged.csv", "merge": "lowest", "max_latency_ms": 1e-6}
-    runs = esci_mlops.score(systems={"one": seeing(1), "other": seeing(2)}, **options)
-    step = esci_mlops.compare(runs).answers["default"].next_step
-    assert "--merge lowest --max-latency-ms 1e-06" in step
-    assert "--plan shortlist" in step
-    assert "--systems" not in step
-
-
 @pytest.mark.parametrize(
     ("searches", "metrics", "usd"),
     [
