@@ -14,6 +14,7 @@ from esci_mlops.core.pairs import (
     PAIR_COLUMNS,
     PAIR_KEY,
     QUERY_KEY,
+    among,
     default_pair_ids,
     in_order,
     looked_up,
@@ -23,7 +24,7 @@ from esci_mlops.core.pairs import (
 from esci_mlops.core.text import KNOWN_FIELDS
 from esci_mlops.core.wording import counted
 from esci_mlops.data.cleaning.columns import judged_schema
-from esci_mlops.data.cleaning.ids import composed, lookalike
+from esci_mlops.data.cleaning.ids import SHORTENED_BY_EXCEL, composed, lookalike
 from esci_mlops.data.cleaning.labels import standard_labels
 from esci_mlops.data.cleaning.pairs import distinct_pairs, label_places
 from esci_mlops.data.cleaning.rows import judgement_rows
@@ -162,6 +163,15 @@ def _under_known_ids(table: Table, collection: Collection, notes: list[str]) -> 
         raise UserError(
             f"{table.where} has the product {alike[1]!r}, and {collection.name} has {alike[0]!r}. "
             "Write the ids the same way in both; in a spreadsheet, keep that column as text."
+        )
+    shortened = rows["product_id"].str.fullmatch(SHORTENED_BY_EXCEL)
+    shortened &= ~among(rows["product_id"], pairs["product_id"])
+    if shortened.any():
+        place, product = table.first(shortened, "product_id")
+        raise UserError(
+            f"{place}: the product id {product!r} is a long number that a spreadsheet has cut "
+            "short. Copy the labels into the sheet as it was written, opened with its ids as text, "
+            "and give `judge` an .xlsx file next time."
         )
     at = rows_in(_composed(pairs), _composed(rows), PAIR_KEY)
     new_ids = default_pair_ids(rows["query_id"], rows["product_id"])

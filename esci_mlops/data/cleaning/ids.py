@@ -6,6 +6,7 @@ from collections.abc import Iterable, Set
 
 import pandas as pd
 
+SHORTENED_BY_EXCEL = r"\d[.,]\d+E\+[1-9]\d"
 _PADDING = re.compile(r"^0+(?=\d)|\.0+$")
 _STRAIGHT = str.maketrans("‘’“”–—", "''\"\"--")
 

@@ -10,7 +10,7 @@ from esci_mlops.core.errors import UserError, unknown
 from esci_mlops.core.pairs import FIELD_PREFIX, NO_LOCALE, SLICE_PREFIX, default_pair_ids
 from esci_mlops.core.wording import counted, plain
 from esci_mlops.data.cleaning.columns import judged_schema, query_schema
-from esci_mlops.data.cleaning.ids import composed, one_spelling, twins
+from esci_mlops.data.cleaning.ids import SHORTENED_BY_EXCEL, composed, one_spelling, twins
 from esci_mlops.data.cleaning.labels import standard_labels
 from esci_mlops.data.datasets.folders import STUDY_TASKS
 from esci_mlops.data.formats.limits import MAX_ID_CHARACTERS
@@ -22,7 +22,6 @@ from esci_mlops.data.spec import DataSpec, NoSuchSplitError
 _IDS = ["query", "query_id", "product_id", "pair_id", "locale"]
 # A query file may be raw text, where `"oak desk"` is a phrase, or come from a CSV writer.
 _QUOTED_FOR_ITS_QUOTES = r'"[^"]*(""[^"]*)+"'
-_SHORTENED_BY_EXCEL = r"\d[.,]\d+E\+[1-9]\d"
 
 
 def judgement_rows(
@@ -156,7 +155,7 @@ def _with_ids(table: Table, notes: list[str]) -> Table:
                 f"{MAX_ID_CHARACTERS:,} characters. Shorten it, or check the columns."
             )
         rows = rows.assign(**{name: one_spelling(rows[name])})
-    if (shortened := rows["product_id"].str.fullmatch(_SHORTENED_BY_EXCEL)).any():
+    if (shortened := rows["product_id"].str.fullmatch(SHORTENED_BY_EXCEL)).any():
         notes.append(
             f"Product ids such as {table.first(shortened, 'product_id')[1]!r} look like long "
             "numbers that a spreadsheet cut short. Export that column as text."
