@@ -66,7 +66,8 @@ class Gauge:
         if self.weights is None or self.collection.traffic is None:
             return math.nan
         # The searches that drawn queries stand for are an estimate, which may pass the whole.
-        return min(float(self.weights[rows].sum() / self.collection.traffic.total(self.locale)), 1)
+        whole = max(self.collection.traffic.total(self.locale), self.weights.sum())
+        return float(self.weights[rows].sum() / whole)
 
     def per_query(
         self,
