@@ -6,7 +6,6 @@ from esci_mlops import Runs, Training
 from esci_mlops.cli._findings import show_evidence
 from esci_mlops.cli._leaderboard import show_runs
 from esci_mlops.cli._terminal import say, show_links, show_table
-from esci_mlops.core.commands import command_text
 from esci_mlops.core.measures import Measure
 from esci_mlops.core.wording import dollars, number
 from esci_mlops.metrics import ALPHA
@@ -75,11 +74,10 @@ def _show_systems(systems: pd.DataFrame, measure: Measure | None) -> None:
 
 
 def _next_step(training: Training) -> str:
-    if len(training.evidence):
-        return f"To make it the champion: {command_text('promote', name=training.name)}"
-    judge = command_text("judge", runs=training.launch_id, pairs=300, out="sheet.csv")
-    promote = command_text("promote", name=training.name, labels="sheet.csv")
+    *judge, promote = training.next_steps
+    if not judge:
+        return f"To make it the champion: {promote}"
     return (
         "Promotion needs people's labels on its test queries. Write a sheet, fill it in, and "
-        f"give it back:\n  {judge}\n  {promote}"
+        f"give it back:\n  {judge[0]}\n  {promote}"
     )

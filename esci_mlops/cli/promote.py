@@ -24,7 +24,6 @@ def command(**options: Any) -> None:
     """Make a version the champion if it wins on --data, by default on its own test queries."""
     from esci_mlops.cli._findings import show_evidence
     from esci_mlops.cli._terminal import say, show_links
-    from esci_mlops.core.commands import command_text
 
     promotion = esci_mlops.promote(**given(options))
     model, verdict = promotion.model, promotion.verdict
@@ -36,8 +35,7 @@ def command(**options: Any) -> None:
     show_links(promotion.links)
     if not promotion.promoted:
         remedy = "Give --data more queries" if verdict.outcome == "undecided" else "Train again"
-        if verdict.needs_labels:
-            judge = command_text("judge", runs=promotion.launch_id, pairs=300, out="sheet.csv")
+        if judge := promotion.next_step:
             remedy = f"Give --labels the sheet of `{judge}`, filled in"
         raise esci_mlops.UserError(
             f"{model} is not promoted: the verdict is {verdict.outcome}. {remedy}, or "

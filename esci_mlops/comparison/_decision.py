@@ -8,9 +8,10 @@ import numpy as np
 
 from esci_mlops.comparison._ceiling import Ceiling, ceiling_of
 from esci_mlops.comparison._limits import Limits
-from esci_mlops.comparison._locale import ALL, SKIPPING, LocaleComparison
+from esci_mlops.comparison._locale import ALL, SKIPPING, LocaleComparison, Row
 from esci_mlops.comparison._measured import MeasuredRun
 from esci_mlops.comparison._reading import UNSETTLED, WITHIN, Reading, Shortfall
+from esci_mlops.core.runs import PREVIOUS
 from esci_mlops.metrics import effective_queries, weighted_mean
 
 FEWEST_QUERIES = 10
@@ -100,6 +101,19 @@ class Decision:
         if self.certainty == "shown":
             return min(reading.gain(self.choice) for reading in self.readings)
         return min(reading.shrunken[self.choice] for reading in self.readings)
+
+    @property
+    def regression(self) -> Row | None:
+        """A test in which the incumbent or the choice is significantly worse than it was."""
+        comparison = self.comparison
+        tests = (
+            comparison.against(run, reference, subset)
+            for run in filter(None, (self.incumbent, self.featured))
+            for reference in comparison.references
+            if reference.run.key.system == run.run.key.system + PREVIOUS
+            for subset in (ALL, SKIPPING)
+        )
+        return next((t for t in tests if t and t["significant"] and t["diff"] < 0), None)
 
     @property
     def replaces_retrieval(self) -> bool:

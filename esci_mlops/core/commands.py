@@ -39,8 +39,10 @@ def command_text(name: str, /, **options: Any) -> str:
     "esci-mlops score --data 'my shop.csv' --labels a --labels b --fresh"
     >>> command_text("score", data=IN_MEMORY, systems={"bm25": {}, "mine": "by_length"})
     "esci_mlops.score(data=DATA, systems={'bm25': {}, 'mine': by_length})"
+    >>> command_text("compare", labels=[IN_MEMORY, IN_MEMORY])
+    'esci_mlops.compare(labels=[LABELS_1, LABELS_2])'
     """
-    options = {k: v for k, v in options.items() if v is not None and v is not False and v != ""}
+    options = {k: v for k, v in options.items() if v is not False and v not in (None, "", [])}
     if any(_needs_python(*option) for option in options.items()):
         keywords = (f"{keyword}={_as_python(keyword, given)}" for keyword, given in options.items())
         return f"esci_mlops.{name}{'_' * (name == 'import')}({', '.join(keywords)})"
@@ -75,7 +77,9 @@ def _as_python(keyword: str, given: Any) -> str:
         )
         return f"{{{', '.join(entries)}}}"
     if isinstance(given, list | tuple):
-        return f"[{', '.join(_as_python(keyword, value) for value in given)}]"
+        numbered = list(given).count(IN_MEMORY) > 1
+        names = (f"{keyword}_{n}" if numbered else keyword for n in range(1, len(given) + 1))
+        return f"[{', '.join(map(_as_python, names, given))}]"
     if keyword == "function" and isinstance(given, str):
         return given if given.isidentifier() else keyword.upper()
     return keyword.upper() if given == IN_MEMORY else repr(given)

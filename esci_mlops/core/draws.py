@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import pandas as pd
 
+from esci_mlops.core.commands import IN_MEMORY
 from esci_mlops.core.pairs import PAIR_COLUMNS
 
 UNRATABLE = "unratable"
@@ -74,6 +76,14 @@ class Sample:
     notes: Sequence[str] = ()
     fault: str | None = None
     has_first_look: bool = False
+
+    @property
+    def missing(self) -> list[str]:
+        """The earlier sheets that those which are back add to, and whose labels are not here."""
+        back = {draw.id for draw in self.draws}
+        earlier = {one: sheet for draw in self.draws for one, sheet in draw.follows.items()}
+        names = (sheet for one, sheet in earlier.items() if one not in back)
+        return [name if Path(name).suffix else IN_MEMORY for name in names]
 
     @property
     def next_sheet(self) -> str:

@@ -32,10 +32,15 @@ class Traffic:
         return [name for name in self.table.columns if name.startswith(SLICE_PREFIX)]
 
     def total(self, locale: str) -> float:
-        rows = self.table
-        if "locale" in rows and locale != NO_LOCALE:
-            rows = rows[rows["locale"] == locale]
-        return float(rows["searches"].sum())
+        return float(self._of(locale)["searches"].sum())
+
+    def left_to_draw(self, locale: str) -> int:
+        rows = self._of(locale)
+        return int(((rows.get("chance", 0) == 0) & (rows["searches"] > 0)).sum())
+
+    def _of(self, locale: str) -> pd.DataFrame:
+        by_locale = "locale" in self.table and locale != NO_LOCALE
+        return self.table[self.table["locale"] == locale] if by_locale else self.table
 
     @property
     def is_drawn_from(self) -> bool:

@@ -47,6 +47,12 @@ def answer(standings: Standings, step: Step) -> Answer:
     decision = standings.decision
     headline, *sentences = _blocked(decision) if decision.obstacle else _chosen(standings)
     gauge = standings.comparison.gauge
+    if loss := decision.regression:
+        sentences = [
+            f"It loses {-loss['diff']:.3f} of {standings.measure.title}, which is more than luck.",
+            *([] if decision.obstacle == "alone" else [headline, *sentences]),
+        ]
+        headline = f"{loss['system']} is worse than its previous run."
     if gauge.model_labelled:
         headline = f"First look, model-labelled: {headline[0].lower()}{headline[1:]}"
     return Answer(

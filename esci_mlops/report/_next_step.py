@@ -28,6 +28,9 @@ def next_step(decision: Decision, scored_with: Given, compared_with: Given) -> S
     """The two mappings are the options that `score` and `compare` had."""
     if decision.comparison.gauge.model_labelled:
         return Step("Have people check it", _judging(decision, compared_with))
+    if decision.regression:
+        words = "See in the report which queries lost, undo the cause, and check it again"
+        return Step(words, command_text("compare", **compared_with, fail_if_worse=True))
     if _is_too_deep(decision):
         words = "Re-order fewer results, which is faster and cheaper"
         return Step(words, command_text("score", **{**scored_with, "depth": _LEAST_DEPTH}))
@@ -36,15 +39,8 @@ def next_step(decision: Decision, scored_with: Given, compared_with: Given) -> S
     choice = decision.featured
     if decision.can_judge_more and _is_in_doubt(decision):
         return Step("To be sure, have more results judged", _judging(decision, compared_with))
-    if needed := _queries_worth_judging(decision):
-        if drawn := scored_with.get("traffic_queries"):
-            more = int(int(drawn) + needed - decision.comparison.query_count)
-            options = {**scored_with, "traffic_queries": more}
-            return Step(
-                "To be sure, rank more queries and judge again", command_text("score", **options)
-            )
-        words = f"To be sure, judge about {needed:,.0f} queries in all, then score again"
-        return Step(words, command_text("score", **scored_with))
+    if more_queries := _with_more_queries(decision, scored_with):
+        return more_queries
     train = command_text("train", **_of_the_data(scored_with), recipe="cpu")
     if choice is decision.incumbent:
         return Step("Try a model trained on your own labels", train)
@@ -70,6 +66,20 @@ def next_step(decision: Decision, scored_with: Given, compared_with: Given) -> S
     return Step("Serve it" if shown else "Serve it, and try it on a part of your traffic", serve)
 
 
+def _with_more_queries(decision: Decision, scored_with: Given) -> Step | None:
+    if not (needed := _queries_worth_judging(decision)):
+        return None
+    comparison, traffic = decision.comparison, decision.comparison.gauge.collection.traffic
+    if not (traffic and (drawn := scored_with.get("traffic_queries"))):
+        words = f"To be sure, judge about {needed:,.0f} queries in all, then score again"
+        return Step(words, command_text("score", **scored_with))
+    if not (left := traffic.left_to_draw(comparison.locale)):
+        return None
+    more = int(drawn) + min(int(needed) - comparison.query_count, left)
+    words = "To be sure, rank more queries and judge again"
+    return Step(words, command_text("score", **{**scored_with, "traffic_queries": more}))
+
+
 def _past_the_obstacle(decision: Decision, scored_with: Given, compared_with: Given) -> Step:
     def score(**changes: Any) -> str:
         return command_text("score", **{**scored_with, **changes})
@@ -80,6 +90,11 @@ def _past_the_obstacle(decision: Decision, scored_with: Given, compared_with: Gi
             results = incumbent.record.params.get("predictions", "RESULTS")
             staged = {"first_stage": results} if incumbent.record.kind == IMPORTED else {}
             return Step("Measure the real gain", score(**staged, candidates=None))
+        case "sample" if missing := decision.comparison.gauge.collection.sample.missing:
+            given = compared_with.get("labels", [])
+            labels = [*missing, *(given if isinstance(given, list) else [given])]
+            again = command_text("compare", **{**compared_with, "labels": labels})
+            return Step("Give every round's sheet", again)
         case "unjudged" | "sample" | "few queries" if decision.can_judge_more:
             words = "Have the results that matter most judged"
             return Step(words, _judging(decision, compared_with))

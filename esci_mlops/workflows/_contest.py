@@ -6,13 +6,13 @@ import pandas as pd
 
 from esci_mlops.core.candidates import Candidates
 from esci_mlops.core.collection import Collection
-from esci_mlops.core.commands import command_text
 from esci_mlops.core.pairs import QUERY_COLUMNS
 from esci_mlops.core.queries import query_hashes
 from esci_mlops.core.runs import Run
 from esci_mlops.core.wording import counted
 from esci_mlops.data import graded
 from esci_mlops.store import Store, Version, records_of, stored_collection, stored_predictions
+from esci_mlops.workflows._earlier_options import judging
 from esci_mlops.workflows._first_stage import with_first_stage
 from esci_mlops.workflows._reading import collection_for
 from esci_mlops.workflows._seen import TRAINED, NoEvidenceError, on_queries, was_seen, without_seen
@@ -44,7 +44,7 @@ def contest(store: Store, plan: Plan, challenger: Version, champion: Version | N
     if plan.lineup.leave_out_seen or not given:
         collection = without_seen(filter(None, [challenger, champion]), collection)
     if collection.judgements.table.empty:
-        judge = command_text("judge", runs=challenger.run_id, pairs=300, out="sheet.csv")
+        judge, _ = judging(store, challenger.run_id)
         raise NoEvidenceError(
             f"Nobody has judged the queries that {challenger.uri} is to be tested on, and "
             "agreement with a teacher is no evidence. Give `labels=` the sheet that this writes, "

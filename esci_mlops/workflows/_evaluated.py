@@ -19,7 +19,7 @@ from esci_mlops.data import text_fields
 from esci_mlops.retrieval import EngineSettings
 from esci_mlops.scoring import CascadeSettings
 from esci_mlops.serving import Reranker
-from esci_mlops.store import stored_collection, stored_predictions, stored_records
+from esci_mlops.store import Version, stored_collection, stored_predictions, stored_records
 from esci_mlops.workflows._command import plan_and_store
 from esci_mlops.workflows.options import Names, RerankFunction, StoreOptions
 from esci_mlops.workflows.scorers import Resolved, registered_version, resolve
@@ -73,6 +73,8 @@ class Evaluated:
         runs = self._runs(resolved, prefix)
         template, depth = self._planned_template(), self._plan.first_stage.depth
         design = self._design(name, resolved, runs if prefix != "first." else [])
+        if not runs and "depth" not in self._plan.first_stage.model_fields_set:
+            depth = self._depth_in_training(resolved.version) or depth
         for run in runs[:1]:
             collection = stored_collection(self._store, run.launch_id)
             theirs = collection.candidates.template
@@ -98,6 +100,12 @@ class Evaluated:
         return Reranker(
             name, version, resolved.scorer, design, template, depth, self._sources(template)
         )
+
+    def _depth_in_training(self, version: Version | None) -> int:
+        """0 if it had no first stage, or if its launch is not in this store."""
+        if not (version and version.run_id and self._store.status(version.run_id) == "FINISHED"):
+            return 0
+        return stored_collection(self._store, version.run_id).candidates.depth
 
     def _sources(self, template: TextTemplate) -> dict[str, str]:
         """The shop's own names: those in its engine, or else in the files that it exported."""

@@ -21,6 +21,7 @@ from esci_mlops.training.learner import Learner
 from esci_mlops.training.splitting import split, split_in_folds
 from esci_mlops.workflows._bases import base_entry
 from esci_mlops.workflows._cross_validation import cross_validated, measured_in
+from esci_mlops.workflows._earlier_options import judging, promoting
 from esci_mlops.workflows._first_stage import first_stage_runs
 from esci_mlops.workflows._held_out import HeldOut, held_out_results
 from esci_mlops.workflows._run_log import RunLog
@@ -56,6 +57,16 @@ class Training(Launch):
     systems: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
     folds: int | None = None
     estimates: pd.DataFrame | None = field(default=None, repr=False)
+
+    @property
+    def next_steps(self) -> list[str]:
+        """The commands that lead to its promotion: `judge` comes first if it has no evidence."""
+        if not (self.model and self.launch_id):
+            return []
+        if len(self.evidence):
+            return [str(promoting(self.store, self.launch_id, []))]
+        judge, sheet = judging(self.store, self.launch_id)
+        return [judge, str(promoting(self.store, self.launch_id, [sheet]))]
 
 
 class Course:

@@ -22,6 +22,7 @@ from esci_mlops.report import REPORT, Answer, Report, check_out_folder, replace_
 from esci_mlops.store import Store, links
 from esci_mlops.workflows._command import command, plan_and_store
 from esci_mlops.workflows._draws import with_sample
+from esci_mlops.workflows._earlier_options import Scorings
 from esci_mlops.workflows._frozen import freeze_notes
 from esci_mlops.workflows._selection import Selection, latest_runs, named_runs
 from esci_mlops.workflows.options import CompareOptions
@@ -112,13 +113,14 @@ def findings_of(
     selection, settings = selected(plan, store, run_ids)
     compared_with = plan.given | store.as_options | {"runs": ",".join(run_ids)}
     comparison = _compared(selection, settings, compared_with, first_look)
+    scorings = Scorings(store, selection)
     report = Report(
         comparison,
         _tables(comparison),
         freeze_notes(store, comparison),
-        scored_with=_scored_with(store, selection) | _of_the_measuring(plan) | store.as_options,
+        scored_with=scorings.again(plan),
         compared_with=compared_with,
-        limited_to=_limited_to(store, selection),
+        limited_to=scorings.limited_to,
     )
     collection, tests = comparison.collection, comparison.tests
     params = comparison.settings.model_dump(include={"test", "margin"})
@@ -218,34 +220,3 @@ def _part(model: type[Record], settings: Mapping[str, Any]) -> Any:
     return validated(
         model, {k: v for k, v in settings.items() if k in model.model_fields}, "Options"
     )
-
-
-def _scored_with(store: Store, selection: Selection) -> dict[str, Any]:
-    """The options that the latest `score` had. Format 1 kept only the plan that they made."""
-    if not (plan := _latest_plan(store, selection)):
-        return {"data": selection.collection.source}
-    files = {name: plan[name] for name in ("data", "catalog", "query_file")}
-    return dict(plan.get("given", files | {"systems": ",".join(plan["systems"])}))
-
-
-def _of_the_measuring(plan: Plan) -> dict[str, Any]:
-    """What `compare` was told that a later `score` or `train` must be told too."""
-    return {
-        name: value
-        for name, value in plan.given.items()
-        if name != "plan" and name not in TestSettings.model_fields
-    }
-
-
-def _limited_to(store: Store, selection: Selection) -> dict[str, list[str]]:
-    """The locales of each system that the latest `score` was to run in only some."""
-    systems = _latest_plan(store, selection).get("systems", {})
-    return {name: one["locales"] for name, one in systems.items() if one.get("locales")}
-
-
-def _latest_plan(store: Store, selection: Selection) -> dict[str, Any]:
-    scored = [run.record for run in selection.runs if run.record.tags.get("command") == "score"]
-    if not scored:
-        return {}
-    with store.download(scored[0].launch_id, "plan.json") as path:
-        return dict(json.loads(path.read_bytes()))

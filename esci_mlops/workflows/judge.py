@@ -14,14 +14,15 @@ from esci_mlops.core.draws import Assistant, Draw, no_pairs
 from esci_mlops.core.errors import UserError
 from esci_mlops.core.events import tell
 from esci_mlops.judging import Dispute, Forecast, Round, Tool, scale_of, sheet_of, writer_of
-from esci_mlops.store import Store, log_draw, stored_draws
+from esci_mlops.store import log_draw, stored_draws
 from esci_mlops.workflows._assistant import Guessing
 from esci_mlops.workflows._command import command
 from esci_mlops.workflows._disputes import disputes_of
+from esci_mlops.workflows._earlier_options import promoting
 from esci_mlops.workflows._ranking import spending
 from esci_mlops.workflows.compare import Findings, findings_of, plan_store_and_ids, selected
 from esci_mlops.workflows.options import CompareOptions
-from esci_mlops.workflows.plans import Plan, load_plan
+from esci_mlops.workflows.plans import load_plan
 from esci_mlops.workflows.results import Launch, Runs
 
 _SHEETS = (".csv", ".xlsx", ".json")
@@ -122,7 +123,10 @@ def judge(
         planned, launch_id=launch.id, sheet=sheet, path=written, labels=scale, spent=spent
     )
     if pairs:
-        return replace(done, next_step=_comparing(plan, store, run_ids, written))
+        labels = [*map(str, plan.data.labels), str(written or IN_MEMORY)]
+        given = plan.given | store.as_options | {"runs": ",".join(run_ids), "labels": labels}
+        back = len(run_ids) == 1 and promoting(store, run_ids[0], labels)
+        return replace(done, next_step=back or command_text("compare", **given))
     folder = path if path and path.suffix.lower() not in _SHEETS else None
     return replace(done, first_look=findings_of(plan, store, run_ids, folder, True))
 
@@ -163,9 +167,3 @@ def _draw(
         in_order=tool != "quepid",
         assistant=assistant,
     )
-
-
-def _comparing(plan: Plan, store: Store, run_ids: Sequence[str], path: Path | None) -> str:
-    given = plan.given | store.as_options | {"runs": ",".join(run_ids)}
-    labels = [*map(str, plan.data.labels), str(path or IN_MEMORY)]
-    return command_text("compare", **given | {"labels": labels})

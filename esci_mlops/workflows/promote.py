@@ -19,6 +19,7 @@ from esci_mlops.store import (
     roll_back,
 )
 from esci_mlops.workflows._command import command, plan_and_store
+from esci_mlops.workflows._earlier_options import GIVEN_TAG, judging
 from esci_mlops.workflows._hearing import Hearing, rivals
 from esci_mlops.workflows._seen import NoEvidenceError
 from esci_mlops.workflows.options import FirstStageOptions
@@ -41,6 +42,12 @@ class Promotion(Launch):
     verdict: Verdict | None = None
     override: str | None = None
     evidence: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
+
+    @property
+    def next_step(self) -> str | None:
+        """If the verdict waits for labels, the command that draws them."""
+        waits = self.verdict and self.verdict.needs_labels and not self.promoted
+        return judging(self.store, self.launch_id)[0] if waits and self.launch_id else None
 
 
 @command
@@ -83,7 +90,9 @@ def promote(
             raise
         verdict, tests = Verdict("undecided", [str(error)]), pd.DataFrame()
     with store.launch("promote", params) as launch:
+        given = plan.given | {"version": version, "policy": policy and str(policy)}
         launch.log(tags={"model": challenger.uri, "champion": champion and champion.uri})
+        launch.log(tags={GIVEN_TAG: given})
         if hearing:
             verdict, tests = hearing.hold(launch, rules)
         reason = None if verdict.outcome == "passed" else override

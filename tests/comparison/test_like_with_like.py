@@ -1,8 +1,6 @@
 """What a shop gains is measured on what its search really returns."""
 
 import json
-import re
-import shlex
 from pathlib import Path
 
 import ir_measures
@@ -74,9 +72,10 @@ def test_a_gain_on_the_judged_pool_is_not_offered_as_one_over_production(app):
     answer = findings.answers["default"]
     assert answer.system == "production"
 
-    app(*shlex.split(re.search("esci-mlops (.+)", answer.next_step)[1]))
+    eval(answer.step.command, {"esci_mlops": esci_mlops, "FUNCTION": seeing(0)})
     findings = esci_mlops.compare()
-    assert not row_of(findings, "bm25")["cut_to_shared_pairs"]
+    assert not findings.tests["cut_to_shared_pairs"].any()
+    assert set(findings.tests["system"]) == {"bm25", "perfect"}
     assert findings.answers["default"].system == "production"
 
 
@@ -116,6 +115,8 @@ def test_a_reranker_goes_out_of_date_with_its_first_stage_and_the_gate_sees_a_lo
         live.assign(rank=ranks).to_csv("live.csv", index=False)
         app("score", "--data=judged.csv", "--first-stage=live.csv", "--systems=random")
         app(*gate, status=status)
+        answer = json.loads(Path("out/answer.json").read_text())["locales"]["default"]
+        assert (answer["headline"] == "production is worse than its previous run.") == bool(status)
         assert ("old" in set(pd.read_csv("out/tests.csv")["system"])) == (name == "same")
     assert json.loads(Path("out/answer.json").read_text())["format"] == 1
 

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import httpx
 import pandas as pd
+import pytest
 
 import esci_mlops
-from tests.support.shops import seeing, truth
+from tests.support.shops import catalog, results, seeing, truth
 
 
 def answer_to(runs, **options):
@@ -82,3 +83,30 @@ def test_a_lead_is_called_luck_or_not_only_where_it_was_tested(app):
     answer, test = findings.answers["default"], findings.tests.query("system == 'mine'").iloc[0]
     assert answer.gain > test["diff"] + 0.1
     assert f"Its lead of {test['diff']:.3f} over fair is more than luck" in answer.sentences[0]
+
+
+def test_scoring_again_takes_in_the_systems_of_earlier_launches(app):
+    truth(6).to_csv("judged.csv", index=False)
+    app("score", "--data=judged.csv", "--systems=bm25-words,random")
+    app("score", "--data=judged.csv", "--systems=bm25")
+    assert answer_to(None).step.command.endswith("--systems bm25,bm25-words,random")
+
+
+def test_no_more_queries_are_asked_for_than_the_traffic_has(app):
+    pairs = truth(30)
+    searches = traffic([1] * 30).assign(aisle=["home", "garden"] * 15)
+    options = {"first_stage": results(pairs, seeing(1)), "catalog": catalog(pairs), "labels": pairs}
+    options |= {"traffic": searches, "systems": {"close": seeing(0.9, seed=1)}}
+    some = esci_mlops.compare(esci_mlops.score(traffic_queries=20, **options))
+    assert "traffic_queries=30" in some.answers["default"].step.command
+    shares = some.tables["slices"].query("system == 'close'")["traffic_share"]
+    assert shares.sum() <= 1 + 1e-9
+    whole = answer_to(esci_mlops.score(traffic_queries=30, **options))
+    assert not whole.step.command.startswith("esci_mlops.score")
+
+
+def test_labels_whose_ids_a_spreadsheet_cut_short_are_refused(app):
+    pairs = truth(4).assign(product_id=[f"4006381333{n:03}" for n in range(64)])
+    runs = esci_mlops.score(data=pairs, systems="bm25,random")
+    with pytest.raises(esci_mlops.UserError, match="cut short"):
+        esci_mlops.compare(runs, labels=pairs.assign(product_id="4.00638E+12"), merge="majority")

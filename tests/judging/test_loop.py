@@ -107,7 +107,10 @@ def test_a_shop_without_judgements_gets_a_verdict_from_rounds_of_a_sample(app):
     assert covers(both)
     assert drawn.forecasts[0].precision == pytest.approx(width(both) / 2, rel=0.5)
     assert width(both) < width(whole) < width(half)
-    assert esci_mlops.compare(labels=second).answers["default"].certainty == "none"
+    second.to_csv("second.csv", index=False)
+    lacking = esci_mlops.compare(labels="second.csv").answers["default"]
+    assert lacking.certainty == "none"
+    assert lacking.step.command == "esci-mlops compare --labels first.csv --labels second.csv"
 
 
 def test_a_system_that_came_after_the_draw_has_no_verdict_until_it_is_topped_up(app):

@@ -16,6 +16,7 @@ from esci_mlops.runtime.pair_reader import PairReader
 from esci_mlops.serving import write_export
 from tests.support.models import MINILM
 from tests.support.rerankers import reranker_of
+from tests.support.training import first_stage, shop
 
 PAIRS = [("oak desk", "Desk"), ("a wide oak desk " * 5, "A narrow pine shelf. " * 40)]
 
@@ -83,3 +84,9 @@ def test_nothing_is_written_if_the_check_fails_or_over_other_files(tiny_ranker, 
         export(tiny_ranker)
     with pytest.raises(UserError, match="cross-encoder"):
         write_export(reranker_of({"kind": "bm25"}), Path("other"))
+
+
+def test_a_version_that_was_not_evaluated_here_has_the_depth_of_its_training(app, train):
+    train(first_stage(shop()), "--depth=5", "--experiment=elsewhere")
+    app("export", "--system=models:/reranker/1", "--out=out")
+    assert json.loads(Path("out/export.json").read_text())["depth"] == 5

@@ -5,6 +5,7 @@ import shlex
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import mlflow
 import numpy as np
@@ -117,7 +118,7 @@ def test_without_labels_a_part_of_the_traffic_is_kept_for_people_to_judge(app):
     traffic = pd.DataFrame({"query": truth["query"].unique(), "searches": 10})
     recipe = write_recipe(save_base("base", ["LABEL_0"]), hyperparameters={"epochs": 1})
     options = {"recipe": recipe, "first_stage": "results.csv", "teacher": {"knowing": knowing}}
-    training = esci_mlops.train(traffic=traffic, **options)
+    training = esci_mlops.train(traffic=traffic, experiment="shop", **options)
     assert training.evidence.empty
     agreed = training.systems.set_index("system")["teacher_agreement"]
     assert agreed["trained"] > 0.8 > agreed["production"]
@@ -127,12 +128,14 @@ def test_without_labels_a_part_of_the_traffic_is_kept_for_people_to_judge(app):
     assert "validation_teacher_agreement" in app.launch("train").data.metrics
     assert not [name for name in training.metrics if "ndcg" in name]
 
-    judge = shlex.split(app.fails("promote").partition("esci-mlops judge")[2])
-    app("judge", *judge)
-    sheet = pd.read_csv("sheet.csv").drop(columns="label")
+    Path("sheet.csv").write_text("Someone's labels")
+    judge = shlex.split(app.fails("promote", "--experiment=shop").partition("esci-mlops judge")[2])
+    promote = shlex.split(app("judge", *judge).partition("Next: esci-mlops")[2].splitlines()[0])
+    sheet = pd.read_csv("sheet-2.csv").drop(columns="label")
     assert not query_hashes(sheet["query"]).isin(provenance(STUDENT).seen_queries).any()
-    sheet.merge(truth[["query", "product_id", "label"]]).to_csv("sheet.csv", index=False)
-    app("promote", "--labels=sheet.csv")
+    sheet.merge(truth[["query", "product_id", "label"]]).to_csv("sheet-2.csv", index=False)
+    app(*promote)
+    assert app.launch("promote").info.experiment_id == app.launch("train").info.experiment_id
     assert aliases(app) == {"champion": 1}
 
 
