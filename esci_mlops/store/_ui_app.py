@@ -27,7 +27,7 @@ addEventListener("popstate", keepView);
 def create_app() -> Any:
     """For uvicorn, in a process of its own whose environment names the store."""
     from mlflow.server import app as pages
-    from mlflow.server import constants, fastapi_app
+    from mlflow.server import constants, fastapi_app, handlers
 
     index = Path(str(pages.static_folder), "index.html").read_text("utf-8")
     index = index.replace("<title>", f"<script>{_SCRIPT}</script><title>", 1)
@@ -44,4 +44,6 @@ def create_app() -> Any:
         constants.ARTIFACT_ROOT_ENV_VAR: "mlflow-artifacts:/",
         constants.ARTIFACTS_DESTINATION_ENV_VAR: "./mlartifacts",
     }
+    # Otherwise the page's first requests define MLflow's tables in several threads, which can fail.
+    handlers.initialize_backend_stores()
     return fastapi_app.app
