@@ -38,15 +38,17 @@ def studys_batching(model: str, device: str = "cpu") -> Way:
     return logits
 
 
-def predict(model: str, device: str = "cpu", **options: Any) -> Way:
-    """sentence-transformers with its default batch size."""
+def predict(model: str, device: str = "cpu", batch_size: int = 32, **options: Any) -> Way:
+    """sentence-transformers, whose default batch size is 32."""
     from sentence_transformers import CrossEncoder
 
     peer = CrossEncoder(
         model, device=device, max_length=MAX_LENGTH, activation_fn=torch.nn.Identity(), **options
     )
     peer.predict([("a", "b")])
-    return lambda pairs: peer.predict(list(map(tuple, pairs)), show_progress_bar=False)
+    return lambda pairs: peer.predict(
+        list(map(tuple, pairs)), batch_size=batch_size, show_progress_bar=False
+    )
 
 
 def untrained_modernbert() -> str:

@@ -8,10 +8,12 @@ data, the demo shop's shorter texts are used, and the rates do not compare with 
 """
 
 import sys
+from collections.abc import Mapping
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from timeit import timeit
 
 import numpy as np
 import torch
@@ -24,8 +26,9 @@ from transformers import (
 )
 
 from benchmarks import training_steps
-from benchmarks._peers import MAX_LENGTH, predict, studys_batching
+from benchmarks._peers import MAX_LENGTH, Way, predict, studys_batching
 from benchmarks._timing import REAL_DATA, loaded, pairs_of, race, scored
+from esci_mlops.cli._terminal import show_table
 from esci_mlops.core.designs import FOUR_WAY
 from esci_mlops.data import DataSpec, load_collection
 from esci_mlops.systems import Pair, Scorer
@@ -83,9 +86,23 @@ def check_answers(ours: Scorer, folder: str, device: str, pairs: list[Pair]) -> 
         raise SystemExit("The answers are wrong.")
 
 
+def time_searches(ways: Mapping[str, Way], searches: list[list[Pair]]) -> None:
+    """Each is sent only once, since some kernels are slow on a shape that is new to them."""
+
+    def percentiles(way: Way) -> list[str]:
+        way(searches[0])
+        seconds = [timeit(partial(way, search), number=1) for search in searches[1:]]
+        return [f"{1000 * value:.1f}" for value in np.percentile(seconds, [50, 95])]
+
+    rows = [[name, *percentiles(way)] for name, way in ways.items()]
+    show_table("Milliseconds for a search of up to 30", ["", "Median", "95th percentile"], rows)
+
+
 def main(folder: str, tiny: bool) -> None:
     data = REAL_DATA if Path(REAL_DATA).exists() else "demo"
-    pairs = pairs_of(load_collection(DataSpec(data=data)).judged)
+    judged = load_collection(DataSpec(data=data)).judged
+    pairs = pairs_of(judged)
+    searches = [pairs_of(its.head(30)) for _, its in judged.groupby("query_id")]
     save_random_model(folder, TINY if tiny else LARGE, pairs)
     pairs = pairs[:200] if tiny else (pairs * 30)[:_STUDYS_PAIRS]
     device = "cuda" if torch.cuda.is_available() else "cpu"
@@ -96,7 +113,10 @@ def main(folder: str, tiny: bool) -> None:
         "The study's batching": studys_batching(folder, device),
     }
     if find_spec("sentence_transformers"):
-        ways["predict, bfloat16"] = predict(folder, device, model_kwargs={"dtype": "bfloat16"})
+        for size in (32, 256):
+            half = {"model_kwargs": {"dtype": "bfloat16"}}
+            ways[f"predict, bfloat16, {size} at once"] = predict(folder, device, size, **half)
+    time_searches(ways, searches[: 3 if tiny else 41])
     title = f"ModernBERT on {ours.hosting.device}, on {Path(data).name}"
     race(title, len(pairs), {name: partial(way, pairs) for name, way in ways.items()}, 2)
     print("The study scored 823 pairs a second on an H100 NVL. The goal is four times that.")
