@@ -90,14 +90,15 @@ def _named(plan: Given) -> Given:
 
 def promoting(store: Store, launch_id: str, labels: list[str]) -> str | None:
     """The command that takes more labels back to a launch of `train` or `promote`, if it is one."""
-    launch = store.client.get_run(launch_id).data
-    if launch.tags.get("command") not in ("train", "promote") or "system" in launch.tags:
+    tags = store.client.get_run(launch_id).data.tags
+    if tags.get("command") not in ("train", "promote") or "system" in tags or "model" not in tags:
         return None
-    given = json.loads(launch.tags.get(GIVEN_TAG, "{}"))
+    _, name, _ = tags["model"].split("/")  # The launcher's own parameters may be empty or quoted.
+    given = json.loads(tags.get(GIVEN_TAG, "{}"))
     earlier = given.get("labels", [])
     earlier = earlier if isinstance(earlier, list) else [earlier]
     given |= {"labels": [*earlier, *(one for one in labels if one not in earlier)]}
-    return command_text("promote", name=launch.params["name"], **given | store.as_options)
+    return command_text("promote", name=name, **given | store.as_options)
 
 
 def judging(store: Store, launch_id: str) -> tuple[str, str]:

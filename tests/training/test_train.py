@@ -61,7 +61,8 @@ def test_three_trials_under_mlflow_run_are_three_children_and_one_is_pruned(app,
     own = {"warmup": 0, "batch_size": 8, "epochs": 3}
     recipe = write_recipe(encoder, hyperparameters=own, search=search, seed=9)
     options = [f"-Pdata={shop('my data/año.csv')}", f"-Precipe={recipe}", "-Plearning_rate=2e-3"]
-    mlflow_run("train", *options, "-Ptrials=3", "--experiment-name=shop")
+    printed = mlflow_run("train", *options, "-Ptrials=3", "--experiment-name=shop")
+    assert "esci-mlops promote --name reranker" in printed
 
     launch, children = app.launch("train"), trials(app)
     assert [run.info.status for run in app.runs()] == ["FINISHED"] * 4
