@@ -52,7 +52,7 @@ def command_text(name: str, /, **options: Any) -> str:
             given = ",".join(k if keyword in _SYSTEMS else f"{k}={v}" for k, v in given.items())
         elif isinstance(given, list | tuple) and keyword not in REPEATABLE:
             given = ",".join(map(str, given))
-        for value in given if isinstance(given, list | tuple) else [given]:
+        for value in values_of_option(given):
             if value is True:
                 words.append(flag(keyword))
             elif value != "":
@@ -60,12 +60,17 @@ def command_text(name: str, /, **options: Any) -> str:
     return shlex.join(words)
 
 
+def values_of_option(given: Any) -> list[Any]:
+    """An option that can be repeated is given as one value or as several."""
+    return list(given) if isinstance(given, list | tuple) else [given]
+
+
 def _needs_python(keyword: str, given: Any) -> bool:
     if isinstance(given, Mapping) and keyword in _SYSTEMS:
         return any(given.values())
     if keyword in _NO_FLAG or (keyword == "first_stage" and isinstance(given, Mapping)):
         return True
-    return IN_MEMORY in (given if isinstance(given, list | tuple) else [given])
+    return IN_MEMORY in values_of_option(given)
 
 
 def _as_python(keyword: str, given: Any) -> str:

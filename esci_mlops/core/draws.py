@@ -66,7 +66,6 @@ class Sample:
             Raters passed over those that are `skipped`; `reach` is the chance of either.
         waiting: The draws on these queries of which no label has come back.
         has_first_look: The latest draw asked for no person's label, and no sheet has come back.
-        fault: Why the labels give no verdict, if they do not.
     """
 
     table: pd.DataFrame = field(default_factory=lambda: no_pairs(*_OF_A_SAMPLE))
@@ -74,16 +73,34 @@ class Sample:
     waiting: Sequence[Draw] = ()
     assistant: Assistant | None = None
     notes: Sequence[str] = ()
-    fault: str | None = None
     has_first_look: bool = False
 
     @property
+    def fault(self) -> str | None:
+        """Why the labels give no verdict, if they do not."""
+        if not (gaps := self._gaps):
+            return None
+        later, earlier = next(iter(gaps.values()))
+        return (
+            f"The sheet {later} adds to the earlier {earlier}, whose labels are not here. Give "
+            "every round's sheet, each with `labels=`."
+        )
+
+    @property
     def missing(self) -> list[str]:
-        """The earlier sheets that those which are back add to, and whose labels are not here."""
+        """The sheets that `labels=` lacks."""
+        return [name if Path(name).suffix else IN_MEMORY for _, name in self._gaps.values()]
+
+    @property
+    def _gaps(self) -> dict[str, tuple[str, str]]:
+        """By the id of each round that is not back: a sheet that adds to it, and its own."""
         back = {draw.id for draw in self.draws}
-        earlier = {one: sheet for draw in self.draws for one, sheet in draw.follows.items()}
-        names = (sheet for one, sheet in earlier.items() if one not in back)
-        return [name if Path(name).suffix else IN_MEMORY for name in names]
+        gaps: dict[str, tuple[str, str]] = {}
+        for draw in self.draws:
+            for one, sheet in draw.follows.items():
+                if one not in back:
+                    gaps.setdefault(one, (draw.sheet, sheet))
+        return gaps
 
     @property
     def next_sheet(self) -> str:

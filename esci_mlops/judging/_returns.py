@@ -32,7 +32,7 @@ def sample_of(draws: Sequence[Draw], collection: Collection) -> Sample:
         looked = bool(draws and draws[-1].assistant and draws[-1] not in sheets)
         return Sample(waiting=waiting, assistant=assistant, has_first_look=looked)
     rounds = _Rounds(back, collection)
-    return Sample(rounds.table(), back, waiting, assistant, rounds.notes(), _missing_round(back))
+    return Sample(rounds.table(), back, waiting, assistant, rounds.notes())
 
 
 class _Rounds:
@@ -114,17 +114,6 @@ def _shares_done(drawn: Marks, done: Marks) -> Floats:
         if np.allclose(before, shares, rtol=0, atol=1e-9):
             break
     return np.where(done @ (drawn * 1.0) == sizes, np.where(shares < 0.5, shares, 1), shares)
-
-
-def _missing_round(back: Sequence[Draw]) -> str | None:
-    ids = {draw.id for draw in back}
-    for draw in back:
-        if missing := [sheet for one, sheet in draw.follows.items() if one not in ids]:
-            return (
-                f"The sheet {draw.sheet} adds to the earlier {missing[0]}, whose labels are not "
-                "here. Give every round's sheet, each with `labels=`."
-            )
-    return None
 
 
 def _under_known_ids(table: pd.DataFrame, collection: Collection) -> pd.DataFrame:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from esci_mlops.comparison import FEWEST_QUERIES, Decision, MeasuredRun
-from esci_mlops.core.commands import command_text
+from esci_mlops.core.commands import command_text, values_of_option
 from esci_mlops.core.runs import IMPORTED
 
 _MOST_PAIRS_AT_ONCE = 1000
@@ -91,8 +91,7 @@ def _past_the_obstacle(decision: Decision, scored_with: Given, compared_with: Gi
             staged = {"first_stage": results} if incumbent.record.kind == IMPORTED else {}
             return Step("Measure the real gain", score(**staged, candidates=None))
         case "sample" if missing := decision.comparison.gauge.collection.sample.missing:
-            given = compared_with.get("labels", [])
-            labels = [*missing, *(given if isinstance(given, list) else [given])]
+            labels = [*missing, *values_of_option(compared_with.get("labels", []))]
             again = command_text("compare", **{**compared_with, "labels": labels})
             return Step("Give every round's sheet", again)
         case "unjudged" | "sample" | "few queries" if decision.can_judge_more:

@@ -9,7 +9,7 @@ from typing import Any
 
 from esci_mlops._plumbing.presets import read_presets
 from esci_mlops.comparison import TestSettings
-from esci_mlops.core.commands import command_text
+from esci_mlops.core.commands import command_text, values_of_option
 from esci_mlops.core.records import split_names
 from esci_mlops.store import Store
 from esci_mlops.workflows._selection import Selection
@@ -50,7 +50,7 @@ class Scorings:
         if not self._plans:
             return {"data": self._source}
         latest, *earlier = map(_given, self._plans)
-        named = _named(self._plans[0])
+        named, presets = _named(self._plans[0]), read_presets() if earlier else {}
         added: Given = {}
         permissions: Given = {}
         for given, plan, compared in zip(
@@ -59,7 +59,7 @@ class Scorings:
             # What only another plan defines cannot be named here.
             same_plan = given.get("plan") in (None, latest.get("plan"))
             for name, entry in _named(plan).items():
-                known = same_plan or entry or name in read_presets() or name.startswith("models:/")
+                known = same_plan or entry or name in presets or name.startswith("models:/")
                 is_compared = any(one == name or one.startswith(f"{name}/") for one in compared)
                 if known and is_compared and name not in named | added:
                     added[name] = entry
@@ -95,8 +95,7 @@ def promoting(store: Store, launch_id: str, labels: list[str]) -> str | None:
         return None
     _, name, _ = tags["model"].split("/")  # The launcher's own parameters may be empty or quoted.
     given = json.loads(tags.get(GIVEN_TAG, "{}"))
-    earlier = given.get("labels", [])
-    earlier = earlier if isinstance(earlier, list) else [earlier]
+    earlier = values_of_option(given.get("labels", []))
     given |= {"labels": [*earlier, *(one for one in labels if one not in earlier)]}
     return command_text("promote", name=name, **given | store.as_options)
 
